@@ -1,0 +1,1 @@
+//! Loads records into Databricks Unity Catalog.

@@ -1,0 +1,1 @@
+//! Durable file operations behind a trait, with a fake disk for crash tests.

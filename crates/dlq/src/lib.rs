@@ -1,0 +1,1 @@
+//! Dead letters in plain files: write, list and read back.

@@ -1,0 +1,1 @@
+//! Databricks workspace settings, credentials, retries and errors.

@@ -1,0 +1,1 @@
+//! A strict local Databricks workspace on real Delta tables.

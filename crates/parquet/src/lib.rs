@@ -1,0 +1,1 @@
+//! Arrow batches to Parquet files that Databricks reads.

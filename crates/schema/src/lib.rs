@@ -1,0 +1,1 @@
+//! Delta types, table schemas and table names.

@@ -1,0 +1,1 @@
+//! Settings resolved into running pipelines.

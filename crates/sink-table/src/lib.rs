@@ -1,0 +1,1 @@
+//! Loads into Unity Catalog tables through staged Parquet.

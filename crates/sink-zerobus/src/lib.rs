@@ -1,0 +1,1 @@
+//! Streams into Unity Catalog tables over Zerobus.

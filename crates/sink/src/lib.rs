@@ -1,0 +1,1 @@
+//! The delivery engine: batching, journal, checkpoints and totals.

@@ -1,0 +1,1 @@
+//! Inputs that can be read again from a position.

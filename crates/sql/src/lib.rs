@@ -1,0 +1,1 @@
+//! A client for Databricks SQL statements, with SQL quoting.
