@@ -130,7 +130,7 @@ impl Encoder {
         batch: &RecordBatch,
     ) -> std::result::Result<Arc<ArrowRowGroupWriterFactory>, ParquetError> {
         let Shared { arrow_schema, parquet_schema, settings, plan } = &*self.shared;
-        let sampled_rows = batch.num_rows().min(tuning::SAMPLE);
+        let sampled_rows = batch.num_rows().min(tuning::SAMPLE_VALUES);
         let mut plan = plan.lock().unwrap_or_else(PoisonError::into_inner);
         if let Some(plan) = plan.as_mut()
             && plan.uses < ROW_GROUPS_PER_PLAN

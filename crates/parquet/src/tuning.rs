@@ -2,20 +2,31 @@
 //!
 //! Compression is most of the cost of writing, so it is spent only where no encoding does the job.
 
-use std::collections::HashSet;
-
 use arrow_array::cast::AsArray;
-use arrow_array::{Array, RecordBatch};
+use arrow_array::{Array, RecordBatch, downcast_primitive_array};
+use arrow_buffer::ToByteSlice;
 use arrow_schema::DataType;
+use foldhash::HashSet;
 use parquet::basic::{Compression, Encoding, Type as PhysicalType, ZstdLevel};
 use parquet::file::properties::WriterPropertiesBuilder;
 use parquet::schema::types::SchemaDescriptor;
 
 /// Values looked at in each column.
-pub(crate) const SAMPLE: usize = 512;
+pub(crate) const SAMPLE_VALUES: usize = 1024;
+
+/// Bytes of the sample that are compressed on trial.
+const TRIAL_BYTES: usize = 16 << 10;
 
 /// A dictionary pays when the sample holds each of its values this many times, on average.
-const REPEATS_FOR_DICTIONARY: usize = 2;
+const REPEATS_FOR_DICTIONARY: usize = 3;
+
+/// Snappy is twice as fast as zstd on text, but only finds repeats. Where it leaves more than this
+/// share, as of hexadecimal ids, zstd's entropy coding is both smaller and faster.
+const SNAPPY_SUITS_TEXT_UNDER: f64 = 0.75;
+
+/// Where Snappy leaves more than this share of fixed-width numbers, zstd gains little either, and
+/// Snappy gives up much sooner.
+const NUMBERS_ARE_NOISE_OVER: f64 = 0.9;
 
 pub(crate) fn tune(
     mut properties: WriterPropertiesBuilder,
@@ -26,21 +37,33 @@ pub(crate) fn tune(
     for column in batch.columns() {
         collect_leaves(column, &mut leaves);
     }
-    let zstd = Compression::ZSTD(ZstdLevel::default());
     for (column, values) in schema.columns().iter().zip(leaves) {
+        let (encoding, codec) = choose(column.physical_type(), &sample(values));
         let path = || column.path().clone();
-        properties = match column.physical_type() {
-            PhysicalType::BOOLEAN => properties.set_column_compression(path(), Compression::SNAPPY),
-            _ if is_repetitive(values) => properties
-                .set_column_dictionary_enabled(path(), true)
-                .set_column_compression(path(), Compression::SNAPPY),
-            PhysicalType::INT32 | PhysicalType::INT64 => {
-                properties.set_column_encoding(path(), Encoding::DELTA_BINARY_PACKED)
-            }
-            _ => properties.set_column_compression(path(), zstd),
+        properties = properties.set_column_compression(path(), codec);
+        properties = match encoding {
+            Encoding::RLE_DICTIONARY => properties.set_column_dictionary_enabled(path(), true),
+            _ => properties.set_column_encoding(path(), encoding),
         };
     }
     properties
+}
+
+fn choose(stored_as: PhysicalType, sample: &[&[u8]]) -> (Encoding, Compression) {
+    let zstd_if =
+        |pays| if pays { Compression::ZSTD(ZstdLevel::default()) } else { Compression::SNAPPY };
+    match stored_as {
+        _ if sample.is_empty() => (Encoding::PLAIN, Compression::SNAPPY),
+        _ if is_repetitive(sample) => (Encoding::RLE_DICTIONARY, Compression::SNAPPY),
+        PhysicalType::INT32 | PhysicalType::INT64 => {
+            (Encoding::DELTA_BINARY_PACKED, Compression::UNCOMPRESSED)
+        }
+        PhysicalType::BYTE_ARRAY => {
+            let codec = zstd_if(left_by_snappy(sample) > SNAPPY_SUITS_TEXT_UNDER);
+            (Encoding::DELTA_LENGTH_BYTE_ARRAY, codec)
+        }
+        _ => (Encoding::PLAIN, zstd_if(left_by_snappy(sample) < NUMBERS_ARE_NOISE_OVER)),
+    }
 }
 
 /// Finds the arrays of plain values, in the order of the Parquet columns.
@@ -57,17 +80,30 @@ fn collect_leaves<'a>(array: &'a dyn Array, leaves: &mut Vec<&'a dyn Array>) {
     }
 }
 
-fn is_repetitive(values: &dyn Array) -> bool {
-    let data = values.to_data();
-    let width = values.data_type().primitive_width().unwrap_or_default();
-    let bytes_at = |index: usize| match values.data_type() {
-        DataType::Utf8 => values.as_string::<i32>().value(index).as_bytes(),
-        DataType::Binary => values.as_binary::<i32>().value(index),
-        _ => &data.buffers()[0][(data.offset() + index) * width..][..width],
-    };
-    let present = values.len() - values.null_count();
-    let sample = (0..values.len()).filter(|&index| values.is_valid(index)).take(SAMPLE);
-    let distinct: HashSet<&[u8]> = sample.map(bytes_at).collect();
-    // An empty column says nothing about the next batch, and a dictionary costs more to set up.
-    present > 0 && distinct.len() * REPEATS_FOR_DICTIONARY <= present.min(SAMPLE)
+/// The bytes of the first values that are not NULL. Booleans, which leave no choice, have none.
+fn sample(values: &dyn Array) -> Vec<&[u8]> {
+    let present = (0..values.len()).filter(|&index| values.is_valid(index)).take(SAMPLE_VALUES);
+    downcast_primitive_array! {
+        values => present.map(|index| values.values()[index].to_byte_slice()).collect(),
+        DataType::Utf8 => {
+            present.map(|index| values.as_string::<i32>().value(index).as_bytes()).collect()
+        }
+        DataType::Binary => present.map(|index| values.as_binary::<i32>().value(index)).collect(),
+        _ => Vec::new(),
+    }
+}
+
+fn is_repetitive(sample: &[&[u8]]) -> bool {
+    let mut distinct = HashSet::default();
+    sample.iter().all(|value| {
+        distinct.insert(value);
+        distinct.len() * REPEATS_FOR_DICTIONARY <= sample.len()
+    })
+}
+
+/// The share of the sample's bytes that is left after Snappy.
+fn left_by_snappy(sample: &[&[u8]]) -> f64 {
+    let bytes: Vec<u8> = sample.iter().copied().flatten().copied().take(TRIAL_BYTES).collect();
+    let compressed = snap::raw::Encoder::new().compress_vec(&bytes);
+    compressed.map_or(1.0, |compressed| compressed.len() as f64 / bytes.len().max(1) as f64)
 }
