@@ -1,0 +1,81 @@
+"""`bricksink load` through staged Parquet: from a file, through the spool, and after an outage."""
+
+import os
+import shutil
+import time
+from dataclasses import replace
+from functools import partial
+from typing import IO
+
+import stage
+from counter import counting
+from measure import MB, Setup, report, start_table
+from workloads import Workload
+
+SYNC_EVERY_BYTES = 4 << 20
+
+
+def compare(setup: Setup, workloads: list[Workload]) -> None:
+    start_table("Loading", "Rate / row above", "Disk's synced MB/s")
+    for workload in workloads:
+        staged, _ = stage.with_bricksink(setup, workload)
+        with counting(setup, workload) as counter:
+            direct = counter.best(
+                counter.load_command(workload, str(workload.records)), workload.rows
+            )
+            command = counter.load_command(workload, "-", "--store-and-forward")
+            spooled = counter.best(command, workload.rows, partial(pour, workload))
+        disk = (
+            workload.size
+            / MB
+            / min(synced_copy_seconds(setup, workload) for _ in range(setup.runs))
+        )
+        row = partial(report, workload.name)
+        row("stage", workload.size, staged, "", "")
+        row("load a file", workload.size, direct, f"{staged.seconds / direct.seconds:.2f}", "")
+        share = f"{direct.seconds / spooled.seconds:.2f}"
+        row("load through the spool", workload.size, spooled, share, f"{disk:.0f}")
+
+
+def drain_backlog(setup: Setup, workload: Workload, megabytes: int) -> None:
+    copies = max(1, round(megabytes * MB / workload.size))
+    size = copies * workload.size
+    outage_seconds = 0.0
+    with counting(setup, workload) as counter:
+
+        def feed_during_outage(stdin: IO[bytes]) -> None:
+            nonlocal outage_seconds
+            start = time.perf_counter()
+            for _ in range(copies):
+                pour(workload, stdin)
+            stdin.flush()
+            counter.set_down(False)
+            outage_seconds = time.perf_counter() - start
+
+        counter.set_down(True)
+        options = ["-", "--store-and-forward", f"--spool-cap={2 * size}"]
+        command = counter.load_command(workload, *options)
+        whole = counter.run(command, copies * workload.rows, feed_during_outage)
+    start_table(f"A backlog of {size / MB:.0f} MB", "Seconds to spool")
+    drained = replace(whole, seconds=whole.seconds - outage_seconds)
+    report(workload.name, "drain", size, drained, f"{outage_seconds:.2f}")
+
+
+def pour(workload: Workload, stdin: IO[bytes]) -> None:
+    with workload.records.open("rb") as records:
+        shutil.copyfileobj(records, stdin, 1 << 20)
+
+
+def synced_copy_seconds(setup: Setup, workload: Workload) -> float:
+    """The least that any durable queue must do: write the input, and sync it now and then."""
+    with (
+        setup.folder() as folder,
+        workload.records.open("rb") as records,
+        (folder / "copy").open("wb") as copy,
+    ):
+        start = time.perf_counter()
+        while block := records.read(SYNC_EVERY_BYTES):
+            copy.write(block)
+            copy.flush()
+            os.fsync(copy.fileno())
+        return time.perf_counter() - start

@@ -1,0 +1,85 @@
+//! Builds what the benchmark needs, and hands over to the scripts in `xtask/bench`.
+
+use std::path::{self, PathBuf};
+
+use anyhow::Result;
+use clap::{Args, ValueEnum};
+
+use crate::python::Python;
+use crate::workspace::Workspace;
+
+#[derive(Args)]
+pub(crate) struct Options {
+    /// The cases to run [default: all]
+    cases: Vec<Case>,
+    /// The workloads to run them on
+    #[arg(long, value_delimiter = ',', default_value = "events,logs,wide")]
+    workloads: Vec<String>,
+    /// The size of each workload
+    #[arg(long, default_value_t = 200)]
+    megabytes: u32,
+    /// The size of the backlog
+    #[arg(long, default_value_t = 5000)]
+    backlog_megabytes: u32,
+    /// The size of the input of the slow-acks case
+    #[arg(long, default_value_t = 1000)]
+    stream_megabytes: u32,
+    /// How often each program runs; the fastest run counts
+    #[arg(long, default_value_t = 5, value_parser = clap::value_parser!(u32).range(1..))]
+    runs: u32,
+    /// Where the workloads are kept, and written if missing [default: under target/bench]
+    #[arg(long, value_name = "DIR")]
+    data: Option<PathBuf>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, ValueEnum)]
+enum Case {
+    /// `stage` beside DuckDB, Polars and pyarrow
+    Stage,
+    /// `load` from a file and through the spool, against a server that only counts
+    Load,
+    /// Spool a large backlog during an outage, then drain it
+    Backlog,
+    /// `load --via zerobus` beside the official Rust SDK
+    Zerobus,
+    /// `load --via zerobus` with acknowledgements that take 150 ms
+    SlowAcks,
+}
+
+pub(crate) fn run(workspace: &Workspace, python: &Python, options: &Options) -> Result<()> {
+    let cases = if options.cases.is_empty() { Case::value_variants() } else { &options.cases };
+    let folder = workspace.target().join("bench");
+    let data = match &options.data {
+        Some(data) => path::absolute(data)?,
+        None => folder.join(format!("{}mb", options.megabytes)),
+    };
+
+    // One package at a time, so that bricksink has the features that `cargo install` gives it.
+    let build = || workspace.cargo("build").arg("--release");
+    build().args(["--package", "bricksink"]).run()?;
+    if cases != [Case::Stage] {
+        build().args(["--package", "counter"]).run()?;
+    }
+    let peer_target = workspace.target().join("peers");
+    if cases.contains(&Case::Zerobus) {
+        let manifest = ["--locked", "--manifest-path", "xtask/peers/zerobus/Cargo.toml"];
+        build().args(manifest).arg("--target-dir").arg(&peer_target).run()?;
+    }
+
+    let python = python.with(workspace, "xtask/bench/requirements.txt")?;
+    let names = cases.iter().filter_map(Case::to_possible_value);
+    let script = python.command(workspace).arg("xtask/bench/run.py");
+    let script = script.args(names.map(|value| value.get_name().to_owned()));
+    script
+        .arg(format!("--workloads={}", options.workloads.join(",")))
+        .arg(format!("--megabytes={}", options.megabytes))
+        .arg(format!("--backlog-megabytes={}", options.backlog_megabytes))
+        .arg(format!("--stream-megabytes={}", options.stream_megabytes))
+        .arg(format!("--runs={}", options.runs))
+        .args(["--data".into(), data, "--scratch".into(), folder])
+        .args(["--programs".into(), workspace.target().join("release")])
+        .args(["--peers".into(), peer_target.join("release")])
+        .quiet()
+        .run()?;
+    Ok(())
+}

@@ -1,0 +1,60 @@
+//! The main job from end to end, on a sample that has a few bad records.
+
+use std::path::PathBuf;
+use std::process::Command;
+
+use anyhow::{Result, ensure};
+
+use crate::workspace::Workspace;
+
+const SAMPLE: &str = "xtask/demo/events.jsonl";
+const TABLE: &str = "main.default.events";
+const COLUMNS: &str = "id BIGINT NOT NULL, ts TIMESTAMP, kind STRING, amount DECIMAL(9,2), \
+                       geo STRUCT<country: STRING, lat: DOUBLE>, tags ARRAY<STRING>";
+const FINISHED_WITH_REJECTS: i32 = 3;
+
+pub(crate) fn run(workspace: &Workspace) -> Result<()> {
+    let programs = workspace.build_programs()?;
+    let demo = Demo { workspace, programs, folder: workspace.target().join("demo") };
+    workspace.shell.remove_path(&demo.folder)?;
+
+    demo.sql(&format!("CREATE TABLE {TABLE} ({COLUMNS})"))?;
+    demo.bricksink(&["load", SAMPLE, "--table", TABLE], FINISHED_WITH_REJECTS)?;
+    demo.sql(&format!("SELECT * FROM {TABLE} ORDER BY id"))?;
+    demo.bricksink(&["dlq", "list"], 0)?;
+    println!("\nThe workspace and the dead letters are in {}.", demo.folder.display());
+    Ok(())
+}
+
+struct Demo<'a> {
+    workspace: &'a Workspace,
+    programs: PathBuf,
+    folder: PathBuf,
+}
+
+impl Demo<'_> {
+    fn sql(&self, statement: &str) -> Result<()> {
+        println!("\n$ bricksink-local sql --dir DIR '{statement}'");
+        expect_status(self.local("sql").arg(statement), 0)
+    }
+
+    fn bricksink(&self, args: &[&str], status: i32) -> Result<()> {
+        println!("\n$ bricksink-local run --dir DIR -- bricksink {}", args.join(" "));
+        let mut command = self.local("run");
+        command.arg("--").arg(self.programs.join("bricksink")).args(args);
+        expect_status(command.env("BRICKSINK_STATE_DIR", self.folder.join("state")), status)
+    }
+
+    fn local(&self, subcommand: &str) -> Command {
+        let mut command = Command::new(self.programs.join("bricksink-local"));
+        command.current_dir(self.workspace.root());
+        command.args([subcommand, "--dir"]).arg(self.folder.join("workspace"));
+        command
+    }
+}
+
+fn expect_status(command: &mut Command, expected: i32) -> Result<()> {
+    let status = command.status()?;
+    ensure!(status.code() == Some(expected), "expected exit status {expected}, but got {status}");
+    Ok(())
+}

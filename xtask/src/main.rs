@@ -1,0 +1,75 @@
+//! Development tasks: `cargo xtask --help` lists them.
+#![expect(clippy::print_stdout, reason = "the tasks talk to a developer")]
+
+mod bench;
+mod codegen;
+mod demo;
+mod layers;
+mod lint;
+mod python;
+mod test;
+mod workspace;
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+use clap::{Parser, Subcommand};
+
+use crate::python::Python;
+use crate::workspace::Workspace;
+
+/// Builds, checks and measures bricksink.
+#[derive(Parser)]
+#[command(bin_name = "cargo xtask")]
+struct Args {
+    /// A Python that already has the packages, instead of an environment under target/
+    #[arg(long, global = true, env = "XTASK_PYTHON", value_name = "PATH")]
+    python: Option<PathBuf>,
+    #[command(subcommand)]
+    task: Task,
+}
+
+#[derive(Subcommand)]
+enum Task {
+    /// Load a sample into a new local workspace, and show the table and the dead letters
+    Demo,
+    /// Run the Rust tests
+    Test,
+    /// Check formatting, clippy, docs, crate layers, generated code and Python
+    Lint {
+        /// The checks to run [default: all]
+        checks: Vec<lint::Check>,
+    },
+    /// Write the code that is generated from proto/
+    Codegen,
+    /// Test against outside programs (needs Python 3.11 and Java 17, or later)
+    Conformance {
+        /// Passed to pytest
+        #[arg(trailing_var_arg = true, allow_hyphen_values = true)]
+        pytest_args: Vec<String>,
+    },
+    /// Time release builds beside other tools (needs Python 3.11 or later)
+    Bench(bench::Options),
+    /// Run lint, test, demo and conformance
+    Ci,
+}
+
+fn main() -> Result<()> {
+    let args = Args::parse();
+    let workspace = Workspace::locate()?;
+    let python = Python::new(args.python)?;
+    match args.task {
+        Task::Demo => demo::run(&workspace),
+        Task::Test => test::rust(&workspace),
+        Task::Lint { checks } => lint::run(&workspace, &python, &checks),
+        Task::Codegen => codegen::run(false),
+        Task::Conformance { pytest_args } => test::conformance(&workspace, &python, &pytest_args),
+        Task::Bench(options) => bench::run(&workspace, &python, &options),
+        Task::Ci => {
+            lint::run(&workspace, &python, &[])?;
+            test::rust(&workspace)?;
+            demo::run(&workspace)?;
+            test::conformance(&workspace, &python, &[])
+        }
+    }
+}
