@@ -1,1 +1,27 @@
-//! A client for Unity Catalog metadata.
+//! Unity Catalog metadata: tables with their schemas, volumes, and lists of both.
+//!
+//! ```no_run
+//! use bricksink_catalog::Catalog;
+//! use bricksink_http::{Client, Settings};
+//!
+//! # async fn run() -> Result<(), Box<dyn std::error::Error>> {
+//! let catalog = Catalog::new(Client::new(&Settings::from_env()?)?);
+//! let table = catalog.table(&"main.default.events".parse()?).await?;
+//! println!("{} ({})", table.name, table.schema.to_ddl());
+//! # Ok(())
+//! # }
+//! ```
+//!
+//! Every call only reads, needs no warehouse, and is retried by the client's policy.
+
+mod catalog;
+mod error;
+mod location;
+mod table;
+mod volume;
+
+pub use catalog::Catalog;
+pub use error::{Error, ErrorKind};
+pub use location::ExternalLocation;
+pub use table::{Constraint, Table, TableSummary, TableType};
+pub use volume::Volume;

@@ -1,0 +1,142 @@
+use std::fmt;
+use std::path::PathBuf;
+
+use bytes::Bytes;
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use reqwest::Method;
+use secrecy::SecretString;
+use serde_json::Value;
+
+const SEGMENT: &AsciiSet = &NON_ALPHANUMERIC.remove(b'_').remove(b'.').remove(b'~').remove(b'-');
+const PATH: &AsciiSet = &SEGMENT.remove(b'/');
+
+/// Percent-encodes a name for use as one segment of a request's path.
+pub fn encode_segment(name: &str) -> String {
+    utf8_percent_encode(name, SEGMENT).to_string()
+}
+
+/// Percent-encodes a file's path, keeping its slashes.
+pub fn encode_path(path: &str) -> String {
+    utf8_percent_encode(path, PATH).to_string()
+}
+
+/// A call to the workspace. Its path starts with `/` and is already percent-encoded.
+///
+/// Every method but POST counts as safe to repeat.
+#[derive(Clone)]
+pub struct Request {
+    pub(crate) method: Method,
+    pub(crate) path: String,
+    pub(crate) query: Vec<(&'static str, String)>,
+    pub(crate) headers: Vec<(&'static str, String)>,
+    pub(crate) body: Body,
+    pub(crate) basic_auth: Option<(String, SecretString)>,
+    pub(crate) is_repeatable: bool,
+}
+
+#[derive(Clone)]
+pub(crate) enum Body {
+    Empty,
+    Bytes(Bytes),
+    File(PathBuf),
+}
+
+impl Request {
+    /// A GET request.
+    pub fn get(path: impl Into<String>) -> Self {
+        Self::new(Method::GET, path.into())
+    }
+
+    /// A HEAD request.
+    pub fn head(path: impl Into<String>) -> Self {
+        Self::new(Method::HEAD, path.into())
+    }
+
+    /// A PUT request.
+    pub fn put(path: impl Into<String>) -> Self {
+        Self::new(Method::PUT, path.into())
+    }
+
+    /// A DELETE request.
+    pub fn delete(path: impl Into<String>) -> Self {
+        Self::new(Method::DELETE, path.into())
+    }
+
+    /// A POST request, which is not sent again once it may have arrived.
+    pub fn post(path: impl Into<String>) -> Self {
+        Self::new(Method::POST, path.into()).with_repeatable(false)
+    }
+
+    /// Declares whether sending the request twice is harmless.
+    pub fn with_repeatable(self, is_repeatable: bool) -> Self {
+        Self { is_repeatable, ..self }
+    }
+
+    /// Adds a query parameter.
+    pub fn with_query(mut self, name: &'static str, value: impl ToString) -> Self {
+        self.query.push((name, value.to_string()));
+        self
+    }
+
+    /// Adds a header.
+    pub fn with_header(mut self, name: &'static str, value: impl Into<String>) -> Self {
+        self.headers.push((name, value.into()));
+        self
+    }
+
+    /// Sends `json` as the body.
+    pub fn with_json(self, json: &Value) -> Self {
+        self.with_body("application/json", Body::Bytes(json.to_string().into()))
+    }
+
+    /// Sends the fields of a form as the body.
+    pub fn with_form(self, fields: &[(&str, &str)]) -> Self {
+        let form =
+            url::form_urlencoded::Serializer::new(String::new()).extend_pairs(fields).finish();
+        self.with_body("application/x-www-form-urlencoded", Body::Bytes(form.into()))
+    }
+
+    /// Sends `bytes` as the body.
+    pub fn with_bytes(self, bytes: Bytes) -> Self {
+        self.with_body("application/octet-stream", Body::Bytes(bytes))
+    }
+
+    /// Streams a local file as the body. The file is opened anew for each attempt.
+    pub fn with_file(self, file: impl Into<PathBuf>) -> Self {
+        self.with_body("application/octet-stream", Body::File(file.into()))
+    }
+
+    /// Signs in with HTTP Basic instead of the client's token, as a token request does.
+    pub fn with_basic_auth(self, user: &str, password: &str) -> Self {
+        Self { basic_auth: Some((user.to_owned(), password.into())), ..self }
+    }
+
+    fn new(method: Method, path: String) -> Self {
+        Self {
+            method,
+            path,
+            query: Vec::new(),
+            headers: Vec::new(),
+            body: Body::Empty,
+            basic_auth: None,
+            is_repeatable: true,
+        }
+    }
+
+    fn with_body(self, content_type: &str, body: Body) -> Self {
+        Self { body, ..self }.with_header("content-type", content_type)
+    }
+}
+
+/// Shows the method and path only, since the rest can hold secrets or users' data.
+impl fmt::Display for Request {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} {}", self.method, self.path)
+    }
+}
+
+impl fmt::Debug for Request {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(self, f)
+    }
+}

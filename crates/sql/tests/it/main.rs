@@ -1,0 +1,7 @@
+//! The SQL client against scripted replies.
+#![expect(clippy::unwrap_used, reason = "a failed unwrap is a failed test")]
+
+mod errors;
+mod quoting;
+mod waiting;
+mod warehouse;
