@@ -8,6 +8,9 @@ use clap::{Args, ValueEnum};
 use crate::python::Python;
 use crate::workspace::Workspace;
 
+/// A workspace of its own, which only the `zerobus` case builds.
+pub(crate) const ZEROBUS_PEER: &str = "xtask/peers/zerobus/Cargo.toml";
+
 #[derive(Args)]
 pub(crate) struct Options {
     /// The cases to run [default: all]
@@ -62,7 +65,7 @@ pub(crate) fn run(workspace: &Workspace, python: &Python, options: &Options) -> 
     }
     let peer_target = workspace.target().join("peers");
     if cases.contains(&Case::Zerobus) {
-        let manifest = ["--locked", "--manifest-path", "xtask/peers/zerobus/Cargo.toml"];
+        let manifest = ["--locked", "--manifest-path", ZEROBUS_PEER];
         build().args(manifest).arg("--target-dir").arg(&peer_target).run()?;
     }
 

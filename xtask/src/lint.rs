@@ -3,6 +3,7 @@
 use anyhow::{Result, ensure};
 use clap::ValueEnum;
 
+use crate::bench::ZEROBUS_PEER;
 use crate::python::Python;
 use crate::workspace::{AS_FOR_TESTS, Workspace};
 use crate::{codegen, layers};
@@ -33,7 +34,12 @@ pub(crate) fn run(workspace: &Workspace, python: &Python, chosen: &[Check]) -> R
 
 fn run_one(workspace: &Workspace, python: &Python, check: Check) -> Result<()> {
     match check {
-        Check::Format => workspace.cargo("fmt").args(["--all", "--check"]).run()?,
+        Check::Format => {
+            for manifest in ["Cargo.toml", ZEROBUS_PEER] {
+                let fmt = workspace.cargo("fmt").args(["--manifest-path", manifest]);
+                fmt.args(["--all", "--check"]).run()?;
+            }
+        }
         Check::Layers => layers::check(workspace)?,
         Check::Codegen => codegen::run(true)?,
         Check::Python => check_python(workspace, python)?,
