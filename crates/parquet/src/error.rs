@@ -22,11 +22,13 @@ pub struct Error {
 pub enum ErrorKind {
     /// The schema is empty, or has a type that Databricks cannot read.
     UnsupportedSchema,
+    /// Files cannot be written as the settings ask.
+    UnsupportedSetting,
     /// A batch or a row group has another schema than the encoder.
     SchemaMismatch,
     /// The Parquet library refused the data.
     Encoding,
-    /// A file could not be created or written.
+    /// A file could not be created, written or read.
     Io,
 }
 
@@ -59,6 +61,11 @@ impl Error {
         };
         let message = format!("cannot write {}; {advice}", path.display());
         Self { kind: ErrorKind::Io, message, path: Some(path.into()), source: Some(source.into()) }
+    }
+
+    pub(crate) fn reading(path: &Path, source: Box<dyn std::error::Error + Send + Sync>) -> Self {
+        let message = format!("cannot read {} as Parquet", path.display());
+        Self { kind: ErrorKind::Io, message, path: Some(path.into()), source: Some(source) }
     }
 
     /// Brings out the I/O error that the Parquet library wraps.

@@ -22,11 +22,16 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 //!
+//! For a file that is kept and queried, a [`FileWriter`] follows the user's [`FileSettings`].
+//!
 //! Only Arrow types that have a Delta counterpart are accepted, so a file that Spark would refuse
 //! is never written. The crate has no features.
 
 mod encoder;
 mod error;
+mod file_settings;
+mod file_writer;
+mod preview;
 mod rolling;
 mod settings;
 mod tuning;
@@ -34,5 +39,8 @@ mod types;
 
 pub use encoder::{Encoder, RowGroup};
 pub use error::{Error, ErrorKind};
+pub use file_settings::{Codec, FileSettings, FormatVersion, PageVersion};
+pub use file_writer::FileWriter;
+pub use preview::Preview;
 pub use rolling::{ClosedFile, RollingWriter};
 pub use settings::Settings;

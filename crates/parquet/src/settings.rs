@@ -16,16 +16,19 @@ impl Settings {
     /// They have no statistics or indexes. Each column gets the encoding and codec that suit its
     /// values, from those that Spark has read since version 3.4.
     pub fn staging() -> Self {
-        // Spark shifts dates before 1582 and timestamps before 1900, or refuses them, unless this
-        // key tells it that the writer used the proleptic Gregorian calendar, as Spark 3 does.
-        let calendar = KeyValue::new("org.apache.spark.version".to_owned(), "3.5.0".to_owned());
         let properties = WriterProperties::builder()
             .set_writer_version(WriterVersion::PARQUET_1_0)
-            .set_key_value_metadata(Some(vec![calendar]))
+            .set_key_value_metadata(Some(vec![calendar_key()]))
             .set_statistics_enabled(EnabledStatistics::None)
             .set_offset_index_disabled(true)
             .set_dictionary_enabled(false)
             .set_write_batch_size(8192);
         Self { properties }
     }
+}
+
+/// Spark shifts dates before 1582 and timestamps before 1900, or refuses them, unless this key
+/// tells it that the writer used the proleptic Gregorian calendar, as Spark 3 does.
+pub(crate) fn calendar_key() -> KeyValue {
+    KeyValue::new("org.apache.spark.version".to_owned(), "3.5.0".to_owned())
 }

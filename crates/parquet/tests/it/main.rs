@@ -1,6 +1,7 @@
 //! Writes files through the public interface and reads them back.
 #![expect(clippy::unwrap_used, reason = "a test fails by panicking")]
 
+mod file_settings;
 mod rolling;
 mod values;
 

@@ -1,0 +1,108 @@
+//! One file with row groups of a set size.
+
+use std::io::{self, Write};
+use std::sync::Arc;
+
+use arrow_array::RecordBatch;
+use arrow_schema::SchemaRef;
+use parquet::arrow::ArrowSchemaConverter;
+use parquet::arrow::arrow_writer::{ArrowColumnWriter, ArrowRowGroupWriterFactory, compute_leaves};
+use parquet::errors::ParquetError;
+use parquet::file::writer::SerializedFileWriter;
+
+use crate::error::Result;
+use crate::{Codec, Error, ErrorKind, FileSettings, types};
+
+/// Writes batches of any size to one file, on the caller's thread. It holds one encoded row group.
+pub struct FileWriter<W: Write + Send> {
+    file: SerializedFileWriter<W>,
+    schema: SchemaRef,
+    factory: ArrowRowGroupWriterFactory,
+    columns: Vec<ArrowColumnWriter>,
+    rows_in_group: usize,
+    row_group_rows: usize,
+}
+
+impl<W: Write + Send> FileWriter<W> {
+    /// Starts a file.
+    ///
+    /// # Errors
+    ///
+    /// If the settings are not [valid](FileSettings::validate), or Databricks cannot read a type.
+    pub fn new(out: W, schema: SchemaRef, settings: &FileSettings, codec: Codec) -> Result<Self> {
+        types::check_readable(&schema)?;
+        let [footer, pages] = settings.footer_and_page_properties(codec)?.map(Arc::new);
+        let start = || {
+            let converter = ArrowSchemaConverter::new().with_coerce_types(true);
+            let root = converter.convert(&schema)?.root_schema_ptr();
+            let model = SerializedFileWriter::new(io::sink(), root.clone(), pages)?;
+            Ok(Self {
+                file: SerializedFileWriter::new(out, root, footer)?,
+                factory: ArrowRowGroupWriterFactory::new(&model, schema.clone()),
+                schema,
+                columns: Vec::new(),
+                rows_in_group: 0,
+                row_group_rows: settings.row_group_rows,
+            })
+        };
+        start().map_err(Error::encoding)
+    }
+
+    /// The schema that batches must have.
+    pub fn schema(&self) -> &SchemaRef {
+        &self.schema
+    }
+
+    /// Adds rows.
+    ///
+    /// # Errors
+    ///
+    /// If the batch has other columns, or the output cannot be written.
+    pub fn write(&mut self, batch: &RecordBatch) -> Result<()> {
+        if batch.schema_ref().fields() != self.schema.fields() {
+            let message = format!("expected [{}], but got [{}]", self.schema, batch.schema_ref());
+            return Err(Error::new(ErrorKind::SchemaMismatch, message));
+        }
+        let mut written = 0;
+        while written < batch.num_rows() {
+            let rows = (batch.num_rows() - written).min(self.row_group_rows - self.rows_in_group);
+            self.add_to_group(&batch.slice(written, rows)).map_err(Error::encoding)?;
+            written += rows;
+        }
+        Ok(())
+    }
+
+    /// Writes the last row group and the footer, and gives the output back.
+    ///
+    /// # Errors
+    ///
+    /// If the output cannot be written.
+    pub fn finish(mut self) -> Result<W> {
+        self.end_group().and_then(|()| self.file.into_inner()).map_err(Error::encoding)
+    }
+
+    fn add_to_group(&mut self, batch: &RecordBatch) -> std::result::Result<(), ParquetError> {
+        if self.rows_in_group == 0 {
+            self.columns = self.factory.create_column_writers(0)?;
+        }
+        let mut writers = self.columns.iter_mut();
+        for (field, column) in self.schema.fields().iter().zip(batch.columns()) {
+            for (leaf, writer) in compute_leaves(field, column)?.iter().zip(&mut writers) {
+                writer.write(leaf)?;
+            }
+        }
+        self.rows_in_group += batch.num_rows();
+        if self.rows_in_group == self.row_group_rows { self.end_group() } else { Ok(()) }
+    }
+
+    fn end_group(&mut self) -> std::result::Result<(), ParquetError> {
+        if std::mem::take(&mut self.rows_in_group) == 0 {
+            return Ok(());
+        }
+        let mut group = self.file.next_row_group()?;
+        for column in self.columns.drain(..) {
+            column.close()?.append_to_row_group(&mut group)?;
+        }
+        group.close().map(drop)
+    }
+}
