@@ -1,0 +1,70 @@
+//! Puts into words why a column does not take a value.
+
+use bricksink_schema::DataType;
+
+use crate::RejectCode::{AmbiguousValue, InvalidValue, OutOfRange};
+use crate::convert::{Problem, Scalar};
+use crate::reject::{Fault, excerpt};
+
+#[cold]
+#[inline(never)]
+pub(super) fn problem(problem: Problem, value: Scalar<'_>, data_type: &DataType) -> Fault {
+    let (code, why) = match problem {
+        Problem::Invalid => (InvalidValue, invalid(data_type)),
+        Problem::NotWhole => (InvalidValue, "is not a whole number".into()),
+        Problem::OutOfRange => (OutOfRange, format!("does not fit {data_type}")),
+        Problem::ImpossibleDate => (InvalidValue, "is not a date and time that exists".into()),
+        Problem::YearOutOfRange => (OutOfRange, "is outside the years 1 to 9999".into()),
+        Problem::NotBase64 => (InvalidValue, "is not Base64".into()),
+        Problem::UnknownZone => {
+            (InvalidValue, "does not end in a known zone such as Z, +02:00 or Europe/Paris".into())
+        }
+        Problem::Comma => (
+            AmbiguousValue,
+            "has a comma; pass --decimal-comma if it is the decimal mark, or save the numbers \
+             without thousands separators"
+                .into(),
+        ),
+        Problem::Point => (
+            InvalidValue,
+            "has a point that does not separate thousands, but --decimal-comma is set".into(),
+        ),
+        Problem::DayOrMonth => (
+            AmbiguousValue,
+            "does not show which part is the day, the month and the year; pass a --date-format \
+             that fits, such as %d/%m/%Y or %m/%d/%Y"
+                .into(),
+        ),
+        Problem::EpochUnit => (
+            AmbiguousValue,
+            "does not look like milliseconds since 1970; name its unit with --epoch-unit s, ms, \
+             us or ns"
+                .into(),
+        ),
+    };
+    let shown = excerpt(&String::from_utf8_lossy(value.written()));
+    match value {
+        Scalar::Number(_) => Fault::new(code, format_args!("{shown} {why}")),
+        Scalar::Text(_) => Fault::new(code, format_args!("\"{shown}\" {why}")),
+    }
+}
+
+/// `given` is "a list" or "an object".
+#[cold]
+#[inline(never)]
+pub(super) fn shape(given: &str, data_type: &DataType) -> Fault {
+    Fault::new(InvalidValue, format_args!("{given} {}", invalid(data_type)))
+}
+
+fn invalid(data_type: &DataType) -> String {
+    match data_type {
+        DataType::Boolean => "is not a BOOLEAN such as true, false, yes, no, 1 or 0".into(),
+        DataType::Date | DataType::Timestamp | DataType::TimestampNtz => {
+            format!("is not a {data_type}; for another spelling, pass --date-format")
+        }
+        DataType::Array { .. } => "is not a list, as ARRAY needs".into(),
+        DataType::Map { .. } => "is not an object, as MAP needs".into(),
+        DataType::Struct(_) => "is not an object, as STRUCT needs".into(),
+        _ => format!("is not a number, as {data_type} needs"),
+    }
+}

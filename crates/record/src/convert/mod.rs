@@ -1,0 +1,203 @@
+//! The conversion rules for single values. Every input format ends up here.
+
+mod calendar;
+mod number;
+mod time;
+
+use std::borrow::Cow;
+
+use base64::Engine;
+use base64::engine::general_purpose::{STANDARD, STANDARD_NO_PAD, URL_SAFE_NO_PAD};
+
+pub(crate) use calendar::{DAYS, MICROS};
+pub(crate) use number::{Number, Rest};
+pub(crate) use time::Clock;
+
+use crate::{BinaryText, Booleans, Result, Rules};
+
+/// A value that is not a list or an object.
+#[derive(Debug, Clone, Copy)]
+pub(crate) enum Scalar<'a> {
+    /// A JSON number.
+    Number(&'a Number<'a>),
+    /// Trimmed text that is not empty, or a JSON boolean as it is spelled.
+    Text(&'a str),
+}
+
+/// Why a value does not convert. It is put into words only if the record is rejected.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Problem {
+    Invalid,
+    NotWhole,
+    OutOfRange,
+    Comma,
+    Point,
+    ImpossibleDate,
+    YearOutOfRange,
+    DayOrMonth,
+    UnknownZone,
+    EpochUnit,
+    NotBase64,
+}
+
+/// The user's [`Rules`], ready to apply.
+#[derive(Debug, Clone)]
+pub(crate) struct Converter {
+    booleans: Booleans,
+    binary: BinaryText,
+    decimal_comma: bool,
+    /// Whether a comma that cannot be separating thousands is a decimal mark, as in CSV.
+    pub(crate) infers_decimal_comma: bool,
+    pub(crate) clock: Clock,
+}
+
+impl Converter {
+    pub(crate) fn new(rules: &Rules) -> Result<Self> {
+        Ok(Self {
+            booleans: rules.booleans,
+            binary: rules.binary,
+            decimal_comma: rules.decimal_comma,
+            infers_decimal_comma: false,
+            clock: Clock::new(rules)?,
+        })
+    }
+
+    pub(crate) fn has_decimal_comma(&self) -> bool {
+        self.decimal_comma
+    }
+
+    pub(crate) fn takes_any_boolean(&self) -> bool {
+        self.booleans == Booleans::LiteralTrue
+    }
+
+    #[inline]
+    pub(crate) fn boolean(&self, value: Scalar<'_>) -> Result<bool, Problem> {
+        let written = value.written();
+        let is_any =
+            |words: &[&str]| words.iter().any(|it| it.as_bytes().eq_ignore_ascii_case(written));
+        match written {
+            b"true" => Ok(true),
+            b"false" => Ok(false),
+            _ if self.takes_any_boolean() => Ok(is_any(&["true"])),
+            _ if is_any(&["true", "t", "yes", "y", "1"]) => Ok(true),
+            _ if is_any(&["false", "f", "no", "n", "0"]) => Ok(false),
+            _ => Err(Problem::Invalid),
+        }
+    }
+
+    #[inline(always)]
+    pub(crate) fn integer<T: TryFrom<i64>>(&self, value: Scalar<'_>) -> Result<T, Problem> {
+        let whole = self.with_number(value, |number| number.to_i64())?;
+        T::try_from(whole).map_err(|_| Problem::OutOfRange)
+    }
+
+    #[inline(always)]
+    pub(crate) fn double(&self, value: Scalar<'_>) -> Result<f64, Problem> {
+        self.with_number(value, |number| number.to_f64())
+            .or_else(|problem| non_finite(value).ok_or(problem))
+    }
+
+    pub(crate) fn float(&self, value: Scalar<'_>) -> Result<f32, Problem> {
+        self.with_number(value, |number| number.to_f32())
+            .or_else(|problem| non_finite(value).map(|it| it as f32).ok_or(problem))
+    }
+
+    #[inline]
+    pub(crate) fn decimal(
+        &self,
+        value: Scalar<'_>,
+        precision: u8,
+        scale: u8,
+    ) -> Result<i128, Problem> {
+        self.with_number(value, |number| number.to_decimal(precision, scale))
+    }
+
+    pub(crate) fn binary(&self, text: &str, out: &mut Vec<u8>) -> Result<(), Problem> {
+        if self.binary == BinaryText::Utf8 {
+            out.extend_from_slice(text.as_bytes());
+            return Ok(());
+        }
+        let text = text.trim();
+        let bytes = STANDARD
+            .decode(text)
+            .or_else(|_| STANDARD_NO_PAD.decode(text))
+            .or_else(|_| URL_SAFE_NO_PAD.decode(text.trim_end_matches('=')));
+        out.append(&mut bytes.map_err(|_| Problem::NotBase64)?);
+        Ok(())
+    }
+
+    #[inline(always)]
+    fn with_number<T>(
+        &self,
+        value: Scalar<'_>,
+        convert: impl Fn(&Number<'_>) -> Result<T, Problem>,
+    ) -> Result<T, Problem> {
+        match value {
+            Scalar::Number(number) => convert(number),
+            Scalar::Text(text) => {
+                if !self.decimal_comma
+                    && let Some(number) = Number::in_text(text)
+                {
+                    return convert(&number);
+                }
+                let plain = self.with_decimal_point(text)?;
+                convert(&Number::in_text(&plain).ok_or(Problem::Invalid)?)
+            }
+        }
+    }
+
+    /// Respells a number that has a decimal comma.
+    pub(crate) fn with_decimal_point<'a>(&self, text: &'a str) -> Result<Cow<'a, str>, Problem> {
+        let is_numeric = |c: char| c.is_ascii_digit() || "+-.,eE \u{a0}\u{202f}".contains(c);
+        if !text.chars().all(is_numeric) {
+            return Err(Problem::Invalid);
+        }
+        let (whole, fraction) = text.split_once(',').map_or((text, None), |(a, b)| (a, Some(b)));
+        let unsigned = whole.trim_start_matches(['+', '-']);
+        let could_lead = |group: &str| (1..=3).contains(&group.len()) && !group.starts_with('0');
+        if self.decimal_comma {
+            const GROUP_MARKS: [char; 4] = ['.', ' ', '\u{a0}', '\u{202f}'];
+            if let Some((first, others)) = unsigned.split_once(GROUP_MARKS)
+                && !(could_lead(first) && others.split(GROUP_MARKS).all(|group| group.len() == 3))
+            {
+                return Err(if text.contains('.') { Problem::Point } else { Problem::Invalid });
+            }
+            let mut plain = whole.replace(GROUP_MARKS, "");
+            plain.extend(fraction.into_iter().flat_map(|fraction| [".", fraction]));
+            return Ok(plain.into());
+        }
+        let Some(fraction) = fraction else { return Ok(text.into()) };
+        let could_be_thousands = could_lead(unsigned) && fraction.len() == 3;
+        let has_other_marks =
+            fraction.contains(',') || text.contains(['.', ' ', '\u{a0}', '\u{202f}']);
+        if !self.infers_decimal_comma || could_be_thousands || has_other_marks {
+            return Err(Problem::Comma);
+        }
+        Ok(format!("{whole}.{fraction}").into())
+    }
+}
+
+impl<'a> Scalar<'a> {
+    #[inline(always)]
+    pub(crate) fn written(self) -> &'a [u8] {
+        match self {
+            Self::Number(number) => number.written(),
+            Self::Text(text) => text.as_bytes(),
+        }
+    }
+}
+
+/// `str::trim`, which is slow to find out that there is nothing to do.
+#[inline(always)]
+pub(crate) fn trim(text: &str) -> &str {
+    let is_bare = |byte: Option<&u8>| byte.is_some_and(u8::is_ascii_graphic);
+    let bytes = text.as_bytes();
+    if is_bare(bytes.first()) && is_bare(bytes.last()) { text } else { text.trim() }
+}
+
+#[cold]
+fn non_finite(value: Scalar<'_>) -> Option<f64> {
+    let Scalar::Text(text) = value else { return None };
+    let is_word = text.ends_with(|last: char| last.is_ascii_alphabetic());
+    text.parse().ok().filter(|_| is_word)
+}

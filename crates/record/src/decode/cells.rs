@@ -1,0 +1,140 @@
+//! Records whose fields are known from their position: CSV rows and plain lines.
+
+use super::fields::Target;
+use super::rows::Rows;
+use crate::RejectCode;
+use crate::layout::cell_name;
+use crate::reject::Fault;
+use crate::split::{CsvDialect, CsvFlaw, CsvRow, Splitter};
+
+#[derive(Debug)]
+pub(super) struct Header {
+    names: Vec<String>,
+    cells: Vec<Cell>,
+    has_wanted_field: bool,
+    nulls: Vec<String>,
+}
+
+#[derive(Debug)]
+struct Cell {
+    target: Target,
+    /// A spreadsheet's spare columns have neither a heading nor values, and are no fields.
+    is_spare: bool,
+}
+
+impl Header {
+    pub(super) fn new(headings: &[String], nulls: &[String], rows: &mut Rows) -> Self {
+        let names: Vec<_> = headings.iter().enumerate().map(|(n, it)| cell_name(it, n)).collect();
+        let targets = rows.fields.targets(&names, &mut rows.context);
+        let cell = |(&target, heading): (&Target, &String)| Cell {
+            target,
+            is_spare: heading.trim().is_empty() && target.ignored().is_some(),
+        };
+        Self {
+            cells: targets.iter().zip(headings).map(cell).collect(),
+            has_wanted_field: targets.iter().any(|&target| rows.fields.is_useful(target)),
+            names,
+            nulls: nulls.to_vec(),
+        }
+    }
+
+    pub(super) fn read_line(&self, rows: &mut Rows, line: &str) -> Result<(), Fault> {
+        rows.check_size(line.len())?;
+        let Rows { fields, columns, context, len, .. } = rows;
+        for cell in &self.cells {
+            fields.read_cell(cell.target, Some(line), columns, *len, context)?;
+        }
+        rows.accept(self.has_wanted_field, || self.names.clone())
+    }
+
+    pub(super) fn read_block(&self, rows: &mut Rows, text: &str, dialect: CsvDialect) {
+        let bytes = text.as_bytes();
+        let mut start = Splitter::Csv(dialect).start(bytes, 0, true);
+        while start < bytes.len()
+            && let Some(row) = dialect.row(bytes, start, true)
+        {
+            rows.read(|rows| self.read_row(rows, text, start, row, dialect));
+            start = Splitter::Csv(dialect).start(bytes, row.end, true);
+        }
+    }
+
+    /// Reads a row that is all of `text`.
+    pub(super) fn read_record(
+        &self,
+        rows: &mut Rows,
+        text: &str,
+        dialect: CsvDialect,
+    ) -> Result<(), Fault> {
+        let text = text.trim_end_matches(['\r', '\n']);
+        let row = dialect.row(text.as_bytes(), 0, true);
+        match row.filter(|row| !text.is_empty() && (row.end == text.len() || row.flaw.is_some())) {
+            Some(row) => self.read_row(rows, text, 0, row, dialect),
+            None => Err(Fault::new(RejectCode::MalformedCsv, "the record is not exactly one row")),
+        }
+    }
+
+    #[inline(always)]
+    fn read_row(
+        &self,
+        rows: &mut Rows,
+        text: &str,
+        start: usize,
+        row: CsvRow,
+        dialect: CsvDialect,
+    ) -> Result<(), Fault> {
+        let bytes = &text.as_bytes()[start..row.end];
+        if row.flaw.is_some() || (row.is_multi_line && dialect.hides_rows(bytes)) {
+            return Err(stray_quote(row.flaw));
+        }
+        rows.check_size(bytes.len())?;
+        let Rows { fields, columns, context, len, .. } = rows;
+        // A wrong number of cells is the fault to name, as it puts values in the wrong columns.
+        if context.is_careful && dialect.count_cells(bytes) != self.cells.len() {
+            return Err(self.ragged(bytes, dialect));
+        }
+        let mut values = dialect.cells(text, start, row.end);
+        for cell in &self.cells {
+            let Some(value) = values.next() else { return Err(self.ragged(bytes, dialect)) };
+            let is_null = value.is_empty() || self.nulls.iter().any(|null| *null == value);
+            if !(is_null && cell.is_spare) {
+                fields.read_cell(
+                    cell.target,
+                    (!is_null).then_some(&value),
+                    columns,
+                    *len,
+                    context,
+                )?;
+            }
+        }
+        if !values.is_done() {
+            return Err(self.ragged(bytes, dialect));
+        }
+        rows.accept(self.has_wanted_field, || self.names.clone())
+    }
+
+    #[cold]
+    fn ragged(&self, row: &[u8], dialect: CsvDialect) -> Fault {
+        let (found, expected) = (dialect.count_cells(row), self.cells.len());
+        let delimiter = char::from(dialect.delimiter);
+        let hint = match found {
+            _ if found > expected => format!("; a cell that holds {delimiter:?} needs quotes"),
+            1 => format!("; if cells are not separated by {delimiter:?}, pass --delimiter"),
+            _ => String::new(),
+        };
+        let cells = if found == 1 { "cell" } else { "cells" };
+        let reason = format_args!("the row has {found} {cells} instead of {expected}{hint}");
+        Fault::new(RejectCode::RaggedRow, reason)
+    }
+}
+
+#[cold]
+fn stray_quote(flaw: Option<CsvFlaw>) -> Fault {
+    let reason = match flaw {
+        Some(CsvFlaw::OpenQuote) => "a quote opens a cell and is not closed where a cell can end",
+        Some(CsvFlaw::TextAfterQuote) => {
+            "text follows a cell's closing quote; a quote inside a quoted cell is written twice"
+        }
+        None => "a quoted cell holds what look like whole rows, so its quotes are probably stray",
+    };
+    Fault::new(RejectCode::MalformedCsv, reason)
+}
