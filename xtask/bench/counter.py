@@ -6,6 +6,7 @@ import subprocess
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
+from pathlib import Path
 from typing import IO
 from urllib.parse import urlsplit
 
@@ -24,7 +25,8 @@ class Counter:
         """Runs a client with a new state folder, and checks that all its rows arrived once."""
         with self.setup.folder() as state:
             result = run(command, {**self.environment, "BRICKSINK_STATE_DIR": str(state)}, feed)
-        expect_rows(str(command[0]), self._post("take-rows"), rows)
+        superseded = json.loads(result.stdout or "{}").get("superseded", 0)
+        expect_rows(str(command[0]), self._post("take-rows") + superseded, rows)
         return result
 
     def best(
@@ -33,7 +35,13 @@ class Counter:
         return self.setup.best(lambda: self.run(command, rows, feed))
 
     def load_command(self, workload: Workload, *more: str) -> Command:
-        return [self.setup.programs / "bricksink", "load", "--table", workload.table, *more]
+        return [
+            self.setup.programs / "bricksink",
+            "load",
+            "--json",
+            f"--table={workload.table}",
+            *more,
+        ]
 
     def set_down(self, is_down: bool) -> None:
         self._post(f"down/{json.dumps(is_down)}")
@@ -46,11 +54,14 @@ class Counter:
 
 
 @contextmanager
-def counting(setup: Setup, workload: Workload, ack_delay_ms: int = 0) -> Iterator[Counter]:
+def counting(
+    setup: Setup, workload: Workload, ack_delay_ms: int = 0, keep: Path | None = None
+) -> Iterator[Counter]:
     command: Command = [
         setup.programs / "counter",
         workload.columns,
         f"--ack-delay-ms={ack_delay_ms}",
+        *([f"--keep={keep}"] if keep else []),
     ]
     with subprocess.Popen(command, stdout=subprocess.PIPE) as server:
         try:

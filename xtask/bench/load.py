@@ -1,10 +1,12 @@
-"""`bricksink load` through staged Parquet: from a file, through the spool, and after an outage."""
+"""`bricksink load` through staged Parquet: appends, merges, the spool, and a backlog."""
 
 import os
+import random
 import shutil
 import time
 from dataclasses import replace
 from functools import partial
+from pathlib import Path
 from typing import IO
 
 import stage
@@ -35,6 +37,32 @@ def compare(setup: Setup, workloads: list[Workload]) -> None:
         row("load a file", workload.size, direct, f"{staged.seconds / direct.seconds:.2f}", "")
         share = f"{direct.seconds / spooled.seconds:.2f}"
         row("load through the spool", workload.size, spooled, share, f"{disk:.0f}")
+
+
+def merge(setup: Setup, workloads: list[Workload]) -> None:
+    start_table("Merging, with a tenth of the keys repeated", "Rate / append's")
+    for workload in workloads:
+        with setup.folder() as folder, counting(setup, workload) as counter:
+            changes = folder / "changes.jsonl"
+            write_with_repeats(workload, changes)
+            append = counter.best(counter.load_command(workload, str(changes)), workload.rows)
+            command = counter.load_command(workload, str(changes), "--mode=merge", "--key=id")
+            merged = counter.best(command, workload.rows)
+        report(workload.name, "append", workload.size, append, "")
+        report(
+            workload.name, "merge", workload.size, merged, f"{append.seconds / merged.seconds:.2f}"
+        )
+
+
+def write_with_repeats(workload: Workload, path: Path) -> None:
+    """Gives every tenth record the id of one from anywhere before it."""
+    rng = random.Random(1)
+    with workload.records.open("rb") as records, path.open("wb") as out:
+        for row, line in enumerate(records):
+            if row % 10 == 9:
+                earlier = rng.randrange(row // 10 + 1) * 10 + rng.randrange(9)
+                line = line.replace(b'"id":%d' % row, b'"id":%d' % earlier, 1)
+            out.write(line)
 
 
 def drain_backlog(setup: Setup, workload: Workload, megabytes: int) -> None:

@@ -4,6 +4,7 @@ import argparse
 from pathlib import Path
 
 import load
+import put
 import stage
 import zerobus
 from measure import Setup
@@ -27,7 +28,9 @@ def main() -> None:
     cases = {
         "stage": lambda: stage.compare(setup, workloads),
         "load": lambda: load.compare(setup, workloads),
+        "merge": lambda: load.merge(setup, workloads),
         "backlog": lambda: load.drain_backlog(setup, workloads[0], args.backlog_megabytes),
+        "put": lambda: put.compare(setup, workloads),
         "zerobus": lambda: zerobus.compare(setup, workloads, args.peers),
         "slow-acks": lambda: zerobus.slow_acks(setup, workloads, args.stream_megabytes),
     }

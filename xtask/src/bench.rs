@@ -41,8 +41,12 @@ enum Case {
     Stage,
     /// `load` from a file and through the spool, against a server that only counts
     Load,
+    /// `load --mode merge` with a tenth of the keys repeated, beside an append
+    Merge,
     /// Spool a large backlog during an outage, then drain it
     Backlog,
+    /// `put` beside DuckDB's partitioned COPY, and with 10,000 partitions
+    Put,
     /// `load --via zerobus` beside the official Rust SDK
     Zerobus,
     /// `load --via zerobus` with acknowledgements that take 150 ms

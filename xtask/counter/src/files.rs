@@ -20,6 +20,11 @@ pub(crate) async fn upload(
     Path(path): Path<String>,
     body: Body,
 ) -> Result<StatusCode, (StatusCode, String)> {
+    if let Some(folder) = &counter.keep {
+        let kept = crate::keep::write(folder, &path, body).await;
+        kept.map_err(|error| (StatusCode::BAD_REQUEST, error.to_string()))?;
+        return Ok(StatusCode::NO_CONTENT);
+    }
     let rows =
         count_rows(body).await.map_err(|error| (StatusCode::BAD_REQUEST, error.to_string()))?;
     lock(&counter.files).insert(format!("/{path}"), rows);

@@ -1,10 +1,11 @@
 //! A stand-in for Databricks that only counts rows, so that a benchmark measures the client.
 //!
-//! It checks nothing and stores nothing: `bricksink-local` is the one to test against. It prints
+//! It checks nothing: `bricksink-local` is the one to test against. It prints
 //! the environment that points a client at it, as one line of JSON, and then serves until killed.
 
 mod catalog;
 mod files;
+mod keep;
 mod rest;
 mod statements;
 mod zerobus;
@@ -32,12 +33,16 @@ struct Args {
     /// How long after a Zerobus message its acknowledgement is sent
     #[arg(long, default_value_t = 0)]
     ack_delay_ms: u64,
+    /// Write uploads to this folder instead of counting their rows
+    #[arg(long)]
+    keep: Option<PathBuf>,
 }
 
 #[derive(Default)]
 struct Counter {
     tables: BTreeMap<String, Schema>,
     ack_delay: Duration,
+    keep: Option<PathBuf>,
     is_down: AtomicBool,
     /// Rows that a statement loaded or a stream received.
     rows: AtomicU64,
@@ -57,7 +62,7 @@ async fn main() -> Result<()> {
             .insert(format!("main.default.{name}"), Schema::from_ddl(&fs::read_to_string(path)?)?);
     }
     let ack_delay = Duration::from_millis(args.ack_delay_ms);
-    let counter = Arc::new(Counter { tables, ack_delay, ..Counter::default() });
+    let counter = Arc::new(Counter { tables, ack_delay, keep: args.keep, ..Counter::default() });
 
     let http = TcpListener::bind("127.0.0.1:0").await?;
     let grpc = TcpListener::bind("127.0.0.1:0").await?;

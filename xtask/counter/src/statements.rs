@@ -1,4 +1,4 @@
-//! `COPY INTO`, answered at once with the row counts of the files that it names.
+//! `COPY INTO` and `MERGE`, answered at once with the row counts of the files that they read.
 
 use std::sync::atomic::Ordering::Relaxed;
 
@@ -14,12 +14,18 @@ pub(crate) async fn submit(
     State(counter): Shared,
     Json(request): Json<Value>,
 ) -> Result<Json<Value>, (StatusCode, &'static str)> {
-    let sql = request["statement"].as_str().filter(|sql| sql.starts_with("COPY INTO"));
-    let sql = sql.ok_or((StatusCode::BAD_REQUEST, "this server only knows COPY INTO"))?;
+    let sql = request["statement"].as_str().unwrap_or_default();
     let literals = Vec::from_iter(sql.split('\'').skip(1).step_by(2));
-    let folder = literals.first().map_or("", |folder| folder.trim_end_matches('/'));
-    let files = lock(&counter.files);
-    let rows = literals.iter().filter_map(|name| files.get(&format!("{folder}/{name}"))).sum();
+    let folder = literals.iter().find(|literal| literal.starts_with("/Volumes/"));
+    let folder = folder.ok_or((StatusCode::BAD_REQUEST, "the statement reads no staged files"))?;
+    let is_read = |path: &str| {
+        path.rsplit_once('/').is_some_and(|(parent, name)| {
+            parent == folder.trim_end_matches('/')
+                && (!sql.starts_with("COPY INTO") || literals.contains(&name))
+        })
+    };
+    let rows =
+        lock(&counter.files).iter().filter(|(path, _)| is_read(path)).map(|(_, rows)| rows).sum();
     counter.rows.fetch_add(rows, Relaxed);
 
     let mut statements = lock(&counter.statements);
