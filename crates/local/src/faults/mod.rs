@@ -1,0 +1,8 @@
+//! Faults on demand: `script` says which, and `injector` decides when.
+
+mod injector;
+mod script;
+
+pub(crate) use injector::Injector;
+pub use script::Faults;
+pub(crate) use script::{Call, Effect, Fault};

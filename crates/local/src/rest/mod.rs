@@ -1,0 +1,44 @@
+//! The REST APIs.
+
+mod auth;
+mod catalog;
+pub(crate) mod control;
+mod files;
+mod history;
+mod inject;
+mod reply;
+mod statements;
+mod warehouses;
+
+use std::sync::Arc;
+
+use axum::Router;
+use axum::extract::DefaultBodyLimit;
+use axum::middleware::from_fn_with_state;
+
+use crate::state::State;
+use reply::ApiError;
+
+/// Room for the longest statement, escaped as JSON.
+const MAX_JSON_BODY: usize = 64 << 20;
+
+type Routes = Router<Arc<State>>;
+type Shared = axum::extract::State<Arc<State>>;
+
+pub(crate) fn router(state: Arc<State>) -> Router {
+    let authenticated = Router::new()
+        .merge(files::routes())
+        .merge(statements::routes())
+        .merge(history::routes())
+        .merge(warehouses::routes())
+        .merge(catalog::routes())
+        .layer(from_fn_with_state(state.clone(), auth::require_token));
+    authenticated
+        .merge(auth::routes())
+        .merge(statements::link_routes())
+        .fallback(async || ApiError::new(404, "ENDPOINT_NOT_FOUND", "No API found for this path."))
+        .layer(from_fn_with_state(state.clone(), inject::faults))
+        .merge(control::routes(&state))
+        .layer(DefaultBodyLimit::max(MAX_JSON_BODY))
+        .with_state(state)
+}
