@@ -1,0 +1,103 @@
+use std::collections::HashMap;
+use std::fmt::Display;
+use std::io::{BufRead, BufReader, Read, Seek, SeekFrom};
+use std::ops::Range;
+use std::path::{Path, PathBuf};
+
+use bricksink_disk::{Disk, ReadFile};
+use serde::Deserialize;
+use serde_json::value::RawValue;
+use xxhash_rust::xxh3::xxh3_128;
+
+use crate::error::{Error, ErrorKind};
+use crate::letter::record_bytes;
+
+const BYTE_ORDER_MARK: &[u8] = b"\xEF\xBB\xBF";
+
+/// An export whose records someone has mended. Only an index of it is held in memory.
+///
+/// The file is a run of JSON objects, one a line or pretty-printed, of which only `id` and
+/// `record` count. `record` is the record's text, or the record itself as a JSON object.
+#[derive(Debug)]
+pub struct Edits {
+    path: PathBuf,
+    file: Box<dyn ReadFile>,
+    places: HashMap<u128, Range<u64>>,
+}
+
+#[derive(Deserialize)]
+#[serde(expecting = "an object with `id` and `record`")]
+struct Edit {
+    id: String,
+    record: Box<RawValue>,
+    record_base64: Option<String>,
+}
+
+impl Edits {
+    /// Checks and indexes the whole file. It fails if the file is malformed or repeats an id.
+    pub fn open(disk: &dyn Disk, path: &Path) -> Result<Self, Error> {
+        let mut input = BufReader::new(disk.open(path).map_err(Error::reading(path))?);
+        let has_mark = input.fill_buf().map_err(Error::reading(path))?.starts_with(BYTE_ORDER_MARK);
+        let skipped = if has_mark { BYTE_ORDER_MARK.len() } else { 0 };
+        input.consume(skipped);
+
+        let mut places = HashMap::new();
+        let mut edits = serde_json::Deserializer::from_reader(&mut input).into_iter::<Edit>();
+        let mut start = skipped as u64;
+        while let Some(edit) = edits.next() {
+            let edit = edit.map_err(|cause| invalid(path, cause))?;
+            let end = (skipped + edits.byte_offset()) as u64;
+            if places.insert(xxh3_128(edit.id.as_bytes()), start..end).is_some() {
+                return Err(invalid(path, format!("the id {:?} appears twice", edit.id)));
+            }
+            edit.into_record(path)?;
+            start = end;
+        }
+        Ok(Self { path: path.into(), file: input.into_inner(), places })
+    }
+
+    /// The number of letters in the file.
+    pub fn len(&self) -> usize {
+        self.places.len()
+    }
+
+    /// Whether the file has no letters.
+    pub fn is_empty(&self) -> bool {
+        self.places.is_empty()
+    }
+
+    /// The mended record of a letter, or `None` if the file leaves that letter out.
+    pub fn record(&mut self, id: &str) -> Result<Option<Vec<u8>>, Error> {
+        let Some(place) = self.places.get(&xxh3_128(id.as_bytes())) else { return Ok(None) };
+        let mut text = vec![0; (place.end - place.start) as usize];
+        self.file
+            .seek(SeekFrom::Start(place.start))
+            .and_then(|_| self.file.read_exact(&mut text))
+            .map_err(Error::reading(&self.path))?;
+        match serde_json::from_slice::<Edit>(&text) {
+            Ok(edit) if edit.id == id => edit.into_record(&self.path).map(Some),
+            _ => Err(invalid(&self.path, "it changed while it was being read")),
+        }
+    }
+}
+
+impl Edit {
+    fn into_record(self, path: &Path) -> Result<Vec<u8>, Error> {
+        let json = self.record.get();
+        if json.starts_with('{') {
+            // Line breaks inside strings are escaped, so these are only white space.
+            return Ok(json.replace(['\r', '\n'], "").into_bytes());
+        }
+        let refuse = |cause: &str| invalid(path, format!("in letter {:?}, {cause}", self.id));
+        let text = serde_json::from_str(json)
+            .map_err(|_| refuse("`record` is neither text nor an object"))?;
+        record_bytes(text, self.record_base64.as_deref())
+            .map_err(|_| refuse("`record_base64` is not Base64"))
+    }
+}
+
+fn invalid(path: &Path, cause: impl Display) -> Error {
+    let message =
+        format!("cannot use this export of dead letters: {cause}; mend it or export again");
+    Error::new(ErrorKind::InvalidEdit, path, message)
+}

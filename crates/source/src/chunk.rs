@@ -1,0 +1,178 @@
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use bricksink_record::{Layout, Records, Rules};
+use bricksink_spool::Position;
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use crate::Mark;
+
+/// Where records come from, and how they are to be understood.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Input {
+    /// The name that users know it by.
+    pub name: String,
+    /// How its records are laid out.
+    pub layout: Layout,
+    /// How they are converted.
+    pub rules: Rules,
+    /// What the sink is to do with them. This crate only stores it.
+    pub intent: Value,
+    /// What reading them again needs.
+    pub origin: Origin,
+}
+
+impl Input {
+    /// An input whose records the caller supplies, as to [`Intake::append`](crate::Intake::append).
+    pub fn new(name: impl Into<String>, layout: Layout, rules: Rules, intent: Value) -> Self {
+        Self { name: name.into(), layout, rules, intent, origin: Origin::Stream }
+    }
+
+    /// What a dead letter must keep for [`Letters`](crate::Letters) to replay it.
+    pub fn letter_context(&self) -> Value {
+        json!({ "layout": self.layout.of_originals(), "rules": self.rules, "intent": self.intent })
+    }
+}
+
+/// Where an [`Input`] can be found again.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Origin {
+    /// In a file.
+    File {
+        /// Its absolute path.
+        path: PathBuf,
+        /// The character set that the user named.
+        charset: Option<String>,
+    },
+    /// In a spool.
+    Spool {
+        /// The spool's id.
+        id: String,
+    },
+    /// Among the dead letters.
+    Letters {
+        /// The edited export that replaces their records.
+        edited: Option<PathBuf>,
+    },
+    /// Nowhere.
+    Stream,
+}
+
+/// A chunk's place in its input. Reading it again gives the same records or none.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Span {
+    /// The input.
+    pub input: Arc<Input>,
+    /// The line or row at which the chunk starts, counted from 1.
+    pub first_line: u64,
+    /// The number of records.
+    pub records: u64,
+    pub(crate) extent: Extent,
+}
+
+/// Digests are XXH3-64.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Extent {
+    /// Bytes of a file's text, after decompression and conversion to UTF-8.
+    Text {
+        offset: u64,
+        len: u64,
+        digest: u64,
+    },
+    /// The rows that `first_line` and `records` name, in a Parquet file with this digest.
+    Rows {
+        file_digest: u64,
+    },
+    Entries {
+        start: Position,
+        end: Position,
+    },
+    Letters {
+        file: String,
+        ids: Vec<String>,
+        digest: u64,
+    },
+    /// Records that cannot be read again.
+    None,
+}
+
+impl Span {
+    /// The span of records that cannot be read again.
+    pub fn new(input: Arc<Input>, first_line: u64, records: u64) -> Self {
+        Self { input, first_line, records, extent: Extent::None }
+    }
+
+    /// Whether the records count in a spool's backlog until they are released.
+    pub fn is_spooled(&self) -> bool {
+        matches!(self.extent, Extent::Entries { .. })
+    }
+}
+
+/// Whole records of one input.
+#[derive(Clone, Debug)]
+pub struct Chunk {
+    /// Where they are.
+    pub span: Span,
+    /// The records.
+    pub records: Records,
+    /// What to store once they are delivered.
+    pub marks: Vec<Mark>,
+    /// For replayed dead letters, where each record first came from. Otherwise empty.
+    pub places: Vec<Place>,
+    /// Their size in memory.
+    pub bytes: usize,
+}
+
+impl Chunk {
+    /// A chunk with no marks and no places.
+    pub fn new(span: Span, records: Records) -> Self {
+        let bytes = size(&records);
+        Self { span, records, marks: Vec::new(), places: Vec::new(), bytes }
+    }
+}
+
+/// Counts only the parts of Arrow buffers that are in use, since columns may share one.
+pub(crate) fn size(records: &Records) -> usize {
+    match records {
+        Records::Text(text) => text.len(),
+        Records::Arrow(batch) => {
+            let size = |column: &arrow_array::ArrayRef| {
+                column
+                    .to_data()
+                    .get_slice_memory_size()
+                    .unwrap_or_else(|_| column.get_array_memory_size())
+            };
+            batch.columns().iter().map(size).sum()
+        }
+    }
+}
+
+/// What a dead letter keeps when it is rejected again.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Place {
+    /// The letter's id.
+    pub id: String,
+    /// The input that the record first came from.
+    pub source: String,
+    /// Its line there.
+    pub line: u64,
+}
+
+/// The size to aim for. A chunk is larger only if a record or a spooled entry is.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct ChunkLimits {
+    /// In bytes.
+    pub bytes: usize,
+    /// In records.
+    pub records: usize,
+}
+
+impl Default for ChunkLimits {
+    fn default() -> Self {
+        Self { bytes: 2 << 20, records: 1 << 16 }
+    }
+}
