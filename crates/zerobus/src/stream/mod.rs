@@ -133,6 +133,12 @@ impl Stream {
         }
     }
 
+    /// Waits for as long as it takes until the progress differs from `seen`, or the stream fails.
+    pub async fn wait_for_change(&mut self, seen: Progress) -> Result<Progress, Error> {
+        let has_changed = self.report.wait_for(|report| report.progress != seen).await.is_ok();
+        if has_changed { Ok(self.progress()) } else { Err(self.failure()) }
+    }
+
     /// Sends what lingers, and waits, up to the flush timeout, until every record is durable.
     pub async fn flush(&mut self) -> Result<Progress, Error> {
         // If the driver is gone, waiting gives the reason.

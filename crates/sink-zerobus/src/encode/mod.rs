@@ -1,0 +1,249 @@
+//! Chunks of input as Zerobus messages. Nothing here does I/O.
+
+mod column;
+mod descriptor;
+mod flight;
+mod json;
+mod passthrough;
+mod protobuf;
+#[cfg(test)]
+mod tests;
+mod variant;
+
+use arrow_array::{BooleanArray, RecordBatch};
+use arrow_schema::SchemaRef;
+use arrow_select::filter::filter_record_batch;
+use bricksink_record::{Decoder, FieldUse, Records, Reject, RejectCode, arrow_schema};
+use bricksink_schema::Schema;
+use bricksink_sink::{Context, Encoded, Encoder, ErrorKind, Result};
+use bricksink_source::{Chunk, Input};
+use bricksink_zerobus::{Batch as Message, Format, RecordBuffer};
+
+use self::column::Column;
+use self::passthrough::Passthrough;
+use crate::Encoding;
+
+const UNENCODABLE: &str = "could not encode records for Zerobus";
+
+/// What is worked out once for a table.
+#[derive(Clone)]
+pub(crate) enum Plan {
+    /// With each column's field number.
+    Protobuf(Schema, Vec<u32>),
+    Json(Schema),
+    /// With the Arrow types that the server wants.
+    Arrow(Schema, SchemaRef),
+    Passthrough,
+}
+
+/// One encoded chunk.
+#[derive(Debug)]
+pub struct Messages {
+    pub(crate) messages: Vec<Message>,
+    pub(crate) chunk_records: u64,
+    /// The chunk's records that are in no message, ascending.
+    pub(crate) left_out: Vec<u64>,
+    /// Whether the records are replayed dead letters.
+    pub(crate) are_letters: bool,
+}
+
+/// Why a row cannot travel. Boxed, so that results fit a register.
+#[derive(Debug)]
+struct Unfit(Box<Reject>);
+
+/// The messages for some rows, and the rows that are in none.
+type Written = (Vec<Message>, Vec<Reject>);
+
+impl Plan {
+    /// Fails if the encoding cannot carry one of the table's columns.
+    pub(crate) fn new(encoding: Encoding, table: &Schema) -> Result<Self> {
+        if encoding == Encoding::Passthrough {
+            return Ok(Self::Passthrough);
+        }
+        let numbered = table.fields().iter().cloned().zip(1..);
+        let (columns, numbers) =
+            numbered.filter(|(column, _)| !column.is_generated() && !column.is_identity()).unzip();
+        let columns = Schema::new(columns)
+            .or_fail(ErrorKind::Settings, "no column of the table is left for records to fill")?;
+        encoding.check(&columns)?;
+        Ok(match encoding {
+            Encoding::Protobuf => Self::Protobuf(columns, numbers),
+            Encoding::Arrow => {
+                let wire =
+                    flight::convert(&columns, &RecordBatch::new_empty(arrow_schema(&columns)));
+                Self::Arrow(columns, wire.or_fail(ErrorKind::Settings, UNENCODABLE)?.schema())
+            }
+            _ => Self::Json(columns),
+        })
+    }
+
+    /// The columns that records fill.
+    pub(crate) fn columns(&self) -> Option<&Schema> {
+        match self {
+            Self::Protobuf(columns, _) | Self::Json(columns) | Self::Arrow(columns, _) => {
+                Some(columns)
+            }
+            Self::Passthrough => None,
+        }
+    }
+
+    /// What a stream is opened with.
+    pub(crate) fn format(&self) -> Format {
+        match self {
+            Self::Protobuf(columns, numbers) => {
+                Format::Protobuf { descriptor: descriptor::of_row(columns, numbers).into() }
+            }
+            Self::Arrow(_, wire) => Format::Arrow { schema: flight::schema_message(wire).into() },
+            Self::Json(_) | Self::Passthrough => Format::Json,
+        }
+    }
+
+    /// The first `count` records of a message, and the rest.
+    pub(crate) fn split(&self, message: &Message, count: usize) -> Result<[Message; 2]> {
+        let halves = match self {
+            Self::Arrow(_, wire) => flight::split(wire, message, count),
+            _ => message.split_at(count),
+        };
+        halves.ok_or_else(|| bricksink_sink::Error::new(ErrorKind::Input, UNENCODABLE))
+    }
+
+    fn write(&self, rows: &RecordBatch, capacity: usize) -> Written {
+        match self {
+            Self::Protobuf(_, numbers) => {
+                let columns = Column::of_rows(rows, numbers.iter().copied());
+                write_each(rows, capacity, |row, out| protobuf::write_fields(&columns, row, out))
+            }
+            Self::Arrow(columns, _) => flight::write(columns, rows),
+            Self::Json(_) | Self::Passthrough => {
+                let columns = Column::of_rows(rows, 1..);
+                write_each(rows, capacity, |row, out| json::write_object(&columns, row, out))
+            }
+        }
+    }
+}
+
+fn write_each(
+    rows: &RecordBatch,
+    capacity: usize,
+    write: impl Fn(usize, &mut Vec<u8>) -> Result<(), Unfit>,
+) -> Written {
+    let (mut buffer, mut rejects) = (RecordBuffer::with_capacity(capacity), Vec::new());
+    for row in 0..rows.num_rows() {
+        if let Err(unfit) = buffer.push_with(|out| write(row, out)) {
+            rejects.push(unfit.into_reject(row));
+        }
+    }
+    (buffer.into_batches(), rejects)
+}
+
+/// One worker's encoder for chunks of one layout.
+pub(crate) enum ChunkEncoder {
+    Converting(Box<Converter>),
+    Passthrough(Passthrough),
+}
+
+pub(crate) struct Converter {
+    plan: Plan,
+    decoder: Decoder,
+    /// The last chunk's encoded size for each of its rows, which predicts the next one's.
+    row_bytes: usize,
+}
+
+impl ChunkEncoder {
+    pub(crate) fn new(plan: &Plan, input: &Input) -> Result<Self> {
+        let Some(columns) = plan.columns() else {
+            return Passthrough::new(input).map(Self::Passthrough);
+        };
+        let decoder = Decoder::new(columns, &input.layout, &input.rules)
+            .or_fail(ErrorKind::Settings, format_args!("cannot convert {}", input.name))?;
+        Ok(Self::Converting(Box::new(Converter { plan: plan.clone(), decoder, row_bytes: 0 })))
+    }
+
+    /// Encodes a chunk as if the records in `skipped` (ascending) were not there.
+    pub(crate) fn encode_without(
+        &mut self,
+        chunk: &Chunk,
+        skipped: &[u64],
+    ) -> Result<Encoded<Messages>> {
+        let ((messages, rejects), fields) = match self {
+            Self::Converting(converter) => converter.write(&chunk.records, skipped)?,
+            Self::Passthrough(it) => (it.write(&chunk.records, skipped), FieldUse::default()),
+        };
+        let mut left_out: Vec<u64> = rejects.iter().map(|reject| reject.index as u64).collect();
+        left_out.extend(skipped);
+        left_out.sort_unstable();
+        let accepted = messages.iter().map(Message::records).sum();
+        let (chunk_records, are_letters) = (chunk.span.records, !chunk.places.is_empty());
+        let piece = Messages { messages, chunk_records, left_out, are_letters };
+        Ok(Encoded { piece, accepted, rejects, fields })
+    }
+}
+
+impl Encoder<Messages> for ChunkEncoder {
+    fn encode(&mut self, chunk: &Chunk) -> Result<Encoded<Messages>> {
+        self.encode_without(chunk, &[])
+    }
+}
+
+impl Converter {
+    /// The rejects are numbered among all of `records`.
+    fn write(&mut self, records: &Records, skipped: &[u64]) -> Result<(Written, FieldUse)> {
+        let decoded = self.decoder.decode(records).or_fail(ErrorKind::Input, UNENCODABLE)?;
+        let is_wanted = |record: &usize| skipped.binary_search(&(*record as u64)).is_err();
+        let converted = || {
+            let is_converted = |record: &usize| {
+                decoded.rejects.binary_search_by_key(record, |it| it.index).is_err()
+            };
+            (0..decoded.records).filter(is_converted)
+        };
+        let mut rows = decoded.batch;
+        if !skipped.is_empty() {
+            let wanted: BooleanArray = converted().map(|record| Some(is_wanted(&record))).collect();
+            rows = filter_record_batch(&rows, &wanted).or_fail(ErrorKind::Input, UNENCODABLE)?;
+        }
+
+        let expected_bytes = self.row_bytes * rows.num_rows();
+        let capacity =
+            (expected_bytes + expected_bytes / 16).min(bricksink_zerobus::MAX_BATCH_BYTES);
+        let (messages, mut rejects) = self.plan.write(&rows, capacity);
+        self.row_bytes =
+            messages.iter().map(Message::bytes).sum::<usize>().div_ceil(rows.num_rows().max(1));
+
+        if !rejects.is_empty() {
+            let record_of_row: Vec<usize> = converted().filter(is_wanted).collect();
+            rejects.iter_mut().for_each(|reject| reject.index = record_of_row[reject.index]);
+        }
+        rejects.extend(decoded.rejects.into_iter().filter(|reject| is_wanted(&reject.index)));
+        rejects.sort_by_key(|reject| reject.index);
+        Ok(((messages, rejects), decoded.fields))
+    }
+}
+
+impl Unfit {
+    #[cold]
+    fn new(code: RejectCode, reason: impl Into<String>) -> Self {
+        Self(Box::new(Reject { index: 0, code, column: None, reason: reason.into() }))
+    }
+
+    /// Puts a field's name or an `[index]` in front of the path.
+    #[cold]
+    fn within(mut self, step: impl std::fmt::Display) -> Self {
+        let rest = self.0.column.take().unwrap_or_default();
+        let dot = if rest.is_empty() || rest.starts_with('[') { "" } else { "." };
+        self.0.column = Some(format!("{step}{dot}{rest}"));
+        self
+    }
+
+    fn into_reject(self, index: usize) -> Reject {
+        let prefix = self.0.column.as_ref().map(|path| format!("{path}: ")).unwrap_or_default();
+        Reject { index, reason: prefix + &self.0.reason, ..*self.0 }
+    }
+}
+
+/// A record too large for a message.
+impl From<bricksink_zerobus::Error> for Unfit {
+    #[cold]
+    fn from(error: bricksink_zerobus::Error) -> Self {
+        Self::new(RejectCode::TooLarge, format!("{error}; --via copy has no such limit"))
+    }
+}
