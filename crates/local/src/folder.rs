@@ -112,6 +112,7 @@ impl Identity {
             ("DATABRICKS_CLIENT_SECRET", self.client_secret.clone()),
             ("DATABRICKS_WAREHOUSE_ID", WAREHOUSE_ID.to_owned()),
             ("BRICKSINK_VOLUME", STAGING_VOLUME.to_owned()),
+            ("BRICKSINK_ZEROBUS_ENDPOINT", format!("http://127.0.0.1:{}", self.zerobus_port)),
         ];
         variables.into_iter().map(|(name, value)| (name.to_owned(), value)).collect()
     }

@@ -36,6 +36,7 @@ mod tokens;
 mod visit;
 mod warehouse;
 mod workspace;
+mod zerobus;
 
 pub use answer::Answer;
 pub use error::{Error, ErrorKind, Result};

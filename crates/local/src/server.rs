@@ -17,6 +17,7 @@ use crate::error::{Error, ErrorKind, Result};
 use crate::folder::{Folder, Identity};
 use crate::rest;
 use crate::state::State;
+use crate::zerobus;
 
 /// Below the ports that systems hand to outgoing connections, so that ours stay free.
 const PORTS: std::ops::Range<u16> = 10_000..32_000;
@@ -64,7 +65,8 @@ impl Server {
         let thread = thread::spawn(move || drop(runtime.block_on(stopped)));
         let server = Self { state, runtime: handle, running: Some((stop, thread)), lock };
         server.serve(rest_listener, rest::router(server.state.clone())).map_err(failed)?;
-        drop(zerobus_listener);
+        let _inside = server.runtime.enter();
+        zerobus::start(zerobus_listener, server.state.clone()).map_err(failed)?;
         Ok(server)
     }
 

@@ -1,12 +1,14 @@
 //! Counting calls, choosing their faults, and keeping track of outages and holds.
 
 use std::collections::HashMap;
+use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering::SeqCst};
 use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 
-use super::{Call, Effect, Fault, Faults};
+use super::script::Rule;
+use super::{Call, Effect, Fate, Fault, Faults};
 use crate::catalog::ADMIN;
 use crate::sql::Session;
 use crate::state::State;
@@ -31,6 +33,7 @@ struct Plan {
     calls: HashMap<Call, u64>,
     outage: Option<(Effect, Instant)>,
     injected: Vec<String>,
+    broken_streams: usize,
 }
 
 impl Injector {
@@ -65,6 +68,34 @@ impl Injector {
     pub(crate) fn outage(&self) -> Option<Effect> {
         let (effect, began) = self.plan.lock().outage.clone()?;
         effect.duration.is_none_or(|duration| began.elapsed() < duration).then_some(effect)
+    }
+
+    /// Whether the faults of a Zerobus message depend on its records.
+    pub(crate) fn reads_records(&self) -> bool {
+        let faults = &self.plan.lock().faults;
+        let matches_records = |rule: &Rule| rule.on == Call::Ingest && rule.matching.is_some();
+        faults.refuse_rate.is_some() || faults.rules.iter().any(matches_records)
+    }
+
+    /// Goes by content alone, so that a client can find the record by sending parts again.
+    pub(crate) fn refuses_any(&self, records: &[String]) -> bool {
+        let Faults { seed, refuse_rate: Some(rate), .. } = self.plan.lock().faults else {
+            return false;
+        };
+        records.iter().any(|record| {
+            let mut hasher = DefaultHasher::new();
+            (seed, record).hash(&mut hasher);
+            fastrand::Rng::with_seed(hasher.finish()).f64() < rate
+        })
+    }
+
+    /// Unless the script names one, the fates take turns, so that no client can count on any.
+    pub(crate) fn next_fate(&self) -> Fate {
+        let mut plan = self.plan.lock();
+        let fates = [Fate::Stored, Fate::Lost, Fate::Acknowledged];
+        let turn = fates[plan.broken_streams % fates.len()];
+        plan.broken_streams += 1;
+        plan.faults.unacknowledged.unwrap_or(turn)
     }
 
     /// Blocks until the duration has passed or holds are released.

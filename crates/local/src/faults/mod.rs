@@ -5,4 +5,4 @@ mod script;
 
 pub(crate) use injector::Injector;
 pub use script::Faults;
-pub(crate) use script::{Call, Effect, Fault};
+pub(crate) use script::{Call, DEFAULT_DELAY, Effect, Fate, Fault};

@@ -7,6 +7,9 @@ use serde::{Deserialize, Serialize};
 
 use crate::error::{Error, ErrorKind};
 
+/// How long a delay lasts if its rule does not say.
+pub(crate) const DEFAULT_DELAY: Duration = Duration::from_secs(1);
+
 /// Which faults a workspace injects: random ones from a seed, and rules aimed at single calls.
 ///
 /// Scripts are JSON, such as `{"rules": [{"on": "upload", "nth": 2, "do": "lose_reply"}]}`, and
@@ -20,6 +23,9 @@ pub struct Faults {
     /// The faults that the seed chooses from.
     pub(super) kinds: Option<Vec<Fault>>,
     pub(super) rules: Vec<Rule>,
+    /// The share of records that Zerobus refuses, whenever they are sent. The seed picks them.
+    pub(super) refuse_rate: Option<f64>,
+    pub(super) unacknowledged: Option<Fate>,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -39,6 +45,15 @@ pub(super) struct Rule {
     status: Option<u16>,
     class: Option<String>,
     sql: Option<String>,
+}
+
+/// What becomes of the messages that await acknowledgement when a Zerobus stream breaks.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Fate {
+    Stored,
+    Lost,
+    Acknowledged,
 }
 
 /// A fault that is to happen now, with its settings.
@@ -73,6 +88,11 @@ pub(crate) enum Call {
     Other,
     /// Not a request: the running of a statement.
     Statement,
+    OpenStream,
+    RetireStream,
+    Insert,
+    /// Not a request: one message of records on a Zerobus stream.
+    Ingest,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -97,6 +117,8 @@ pub(crate) enum Fault {
     CloseResult,
     StartOutage,
     EndOutage,
+    Rotate,
+    Refuse,
     Sql,
 }
 
@@ -115,7 +137,7 @@ impl Faults {
     /// Reads a script. Fails on an unknown key, or a rule whose fault cannot strike its call.
     pub fn from_json(script: serde_json::Value) -> Result<Self, Error> {
         let faults: Self = serde_json::from_value(script).map_err(invalid)?;
-        if faults.rate.is_some_and(|rate| !(0.0..=1.0).contains(&rate)) {
+        if faults.rate.iter().chain(&faults.refuse_rate).any(|rate| !(0.0..=1.0).contains(rate)) {
             return Err(invalid("rate must be between 0 and 1"));
         }
         for (rule, number) in faults.rules.iter().zip(1..) {
@@ -154,7 +176,7 @@ impl Rule {
 
 impl Call {
     pub(super) fn is_request(self) -> bool {
-        self != Self::Statement
+        !matches!(self, Self::Statement | Self::Ingest)
     }
 }
 
@@ -176,11 +198,15 @@ impl Fault {
         Self::HoldBeforeCommit,
         Self::HoldAfterCommit,
         Self::StartOutage,
+        Self::Rotate,
     ];
 
     pub(super) fn can_strike(self, call: Call) -> bool {
         match self {
             Self::StartOutage | Self::EndOutage | Self::Sql => true,
+            Self::Rotate | Self::Refuse => call == Call::Ingest,
+            Self::Throttle | Self::Unavailable | Self::Slow if call == Call::Ingest => true,
+            Self::Drop | Self::LoseReply | Self::FailReply if call == Call::Ingest => true,
             Self::Late => call == Call::Submit,
             Self::ExpireToken | Self::Forbid => call.is_request() && call != Call::Token,
             Self::Wake

@@ -13,13 +13,11 @@ use futures::{StreamExt, stream};
 
 use super::reply::ApiError;
 use super::{MAX_JSON_BODY, Shared};
-use crate::faults::{Call, Effect, Fault};
+use crate::faults::{Call, DEFAULT_DELAY, Effect, Fault};
 use crate::state::State;
 use crate::tokens::bearer;
 
-const DEFAULT_DELAY: Duration = Duration::from_secs(1);
-
-pub(super) async fn faults(state: Shared, request: Request, next: Next) -> Response {
+pub(crate) async fn faults(state: Shared, request: Request, next: Next) -> Response {
     let call = classify(request.method(), request.uri().path());
     let (request, detail) = describe(request, call).await;
     let effects = state.strike(call, &detail).await;
@@ -70,6 +68,7 @@ fn classify(method: &Method, path: &str) -> Call {
         (_, ["api", _, "sql", "statements", ..] | ["results", ..]) => Call::Chunk,
         (_, ["api", _, "sql", "history", ..]) => Call::History,
         (_, ["api", _, "unity-catalog", "tables", _]) => Call::TableGet,
+        (_, ["zerobus", ..]) => Call::Insert,
         _ => Call::Other,
     }
 }

@@ -5,7 +5,7 @@ mod catalog;
 pub(crate) mod control;
 mod files;
 mod history;
-mod inject;
+pub(crate) mod inject;
 mod reply;
 mod statements;
 mod warehouses;
