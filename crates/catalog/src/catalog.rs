@@ -6,13 +6,13 @@ use serde::de::DeserializeOwned;
 use crate::table::RawTable;
 use crate::{Error, ExternalLocation, Table, TableSummary, Volume};
 
-const API: &str = "/api/2.1/unity-catalog";
+pub(crate) const API: &str = "/api/2.1/unity-catalog";
 
 /// The Unity Catalog of one workspace. Lists are sorted by name, and hold only what the caller
 /// may see.
 #[derive(Clone, Debug)]
 pub struct Catalog {
-    client: Client,
+    pub(crate) client: Client,
 }
 
 #[derive(Deserialize)]

@@ -1,4 +1,4 @@
-//! Unity Catalog metadata: tables with their schemas, volumes, and lists of both.
+//! Unity Catalog metadata: tables with their schemas, volumes, lists of both, and grants.
 //!
 //! ```no_run
 //! use bricksink_catalog::Catalog;
@@ -14,12 +14,14 @@
 //!
 //! Every call only reads, needs no warehouse, and is retried by the client's policy.
 
+mod access;
 mod catalog;
 mod error;
 mod location;
 mod table;
 mod volume;
 
+pub use access::{Identity, Securable};
 pub use catalog::Catalog;
 pub use error::{Error, ErrorKind};
 pub use location::ExternalLocation;

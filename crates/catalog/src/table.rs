@@ -48,6 +48,19 @@ pub enum TableType {
     Other,
 }
 
+impl std::fmt::Display for TableType {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(match self {
+            Self::Managed | Self::Other => "table",
+            Self::External => "external table",
+            Self::View => "view",
+            Self::MaterializedView => "materialized view",
+            Self::StreamingTable => "streaming table",
+            Self::Foreign => "foreign table",
+        })
+    }
+}
+
 /// A CHECK constraint.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Constraint {

@@ -18,7 +18,8 @@ use crate::{
 pub struct Client {
     settings: Arc<Settings>,
     transport: Arc<Transport>,
-    tokens: Arc<TokenCache>,
+    /// A client for another host has none.
+    tokens: Option<Arc<TokenCache>>,
     retry_policy: RetryPolicy,
 }
 
@@ -30,7 +31,7 @@ impl Client {
     /// [`ErrorKind::Settings`], naming the setting that is missing or wrong.
     pub fn new(settings: &Settings) -> Result<Self, Error> {
         settings.host()?;
-        Self::with_credentials(settings, settings.credentials()?)
+        Self::with_credentials(settings, settings.auth_type()?.credentials(settings)?)
     }
 
     /// Like [`Client::new`], with credentials of the caller's own in place of the settings'.
@@ -40,8 +41,8 @@ impl Client {
     ) -> Result<Self, Error> {
         Ok(Self {
             settings: Arc::new(settings.clone()),
-            transport: Arc::new(Transport::new(settings)?),
-            tokens: Arc::new(TokenCache::new(credentials, Scope::default())),
+            transport: Arc::new(Transport::new(settings.host()?, settings)?),
+            tokens: Some(Arc::new(TokenCache::new(credentials, Scope::default()))),
             retry_policy: RetryPolicy::default(),
         })
     }
@@ -59,7 +60,17 @@ impl Client {
 
     /// Makes the client ask for, and keep, tokens of another scope.
     pub fn with_scope(self, scope: Scope) -> Self {
-        Self { tokens: Arc::new(self.tokens.for_scope(scope)), ..self }
+        Self { tokens: self.tokens.map(|tokens| Arc::new(tokens.for_scope(scope))), ..self }
+    }
+
+    /// A client for a host that is not the workspace, such as cloud storage. It has the same proxy,
+    /// roots and retry policy, and no credentials, so each request must bring its own.
+    pub fn for_other_host(&self, host: Host) -> Result<Self, Error> {
+        let settings = self.settings.of_network();
+        let mut transport = Transport::new(host, &settings)?;
+        transport.stall_timeout = self.transport.stall_timeout;
+        let (settings, transport) = (Arc::new(settings), Arc::new(transport));
+        Ok(Self { settings, transport, tokens: None, retry_policy: self.retry_policy })
     }
 
     /// The workspace's address.
@@ -79,12 +90,13 @@ impl Client {
 
     /// A live token, for a protocol other than this client's.
     pub async fn token(&self) -> Result<Token, Error> {
-        self.tokens.get(self).await
+        let none = || Error::settings(format!("there are no credentials for {}", self.host()));
+        self.tokens.as_ref().ok_or_else(none)?.get(self).await
     }
 
     /// Forgets a token that a server refused, so that the next call gets a new one.
     pub fn discard_token(&self, token: &Token) {
-        self.tokens.discard(token);
+        self.tokens.iter().for_each(|tokens| tokens.discard(token));
     }
 
     /// Sends the request and reads the whole reply.
@@ -116,6 +128,16 @@ impl Client {
         Pages::new(self.clone(), request, field)
     }
 
+    /// Finds out whether the host answers at all, without signing in.
+    pub async fn ping(&self) -> Result<(), Error> {
+        self.redirect_of(&Request::get("/.well-known/databricks-config")).await.map(drop)
+    }
+
+    /// Where the reply to a request with no credentials points, if anywhere.
+    pub(crate) async fn redirect_of(&self, request: &Request) -> Result<Option<String>, Error> {
+        Ok(self.transport.send(request, None).await?.header("location").map(str::to_owned))
+    }
+
     async fn call<T, F: Future<Output = Result<T, Error>>>(
         &self,
         request: &Request,
@@ -125,7 +147,7 @@ impl Client {
         let mut has_new_token = false;
         let mut follows_lost_attempt = false;
         loop {
-            let token = match request.basic_auth {
+            let token = match request.own_secret {
                 Some(_) => None,
                 None => Some(self.token().await?),
             };
@@ -168,8 +190,10 @@ impl Client {
         }
         // The status is the answer, even if its explanation is cut short.
         let (response, _) = stream.buffer().await;
-        let password = request.basic_auth.as_ref().map(|(_, password)| password.expose_secret());
-        let secrets: Vec<&str> = token.map(Token::expose).into_iter().chain(password).collect();
+        let companions = token.iter().flat_map(|token| &token.companions).map(|(_, it)| it);
+        let own = request.own_secret.as_ref().map(ExposeSecret::expose_secret);
+        let secrets: Vec<_> =
+            token.into_iter().chain(companions).map(Token::expose).chain(own).collect();
         Err(refusal::to_error(&request.to_string(), &response, &secrets))
     }
 }

@@ -41,7 +41,7 @@ pub mod testing;
 mod transport;
 
 pub use client::Client;
-pub use credentials::{Credentials, OAuthClient, Scope, Token};
+pub use credentials::{AuthType, Credentials, Federation, OAuthClient, Scope, Secret, Token};
 pub use error::{Disposition, Error, ErrorKind};
 pub use host::Host;
 pub use pages::Pages;

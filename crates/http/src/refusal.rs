@@ -13,7 +13,9 @@ pub(crate) fn to_error(call: &str, response: &Response, secrets: &[&str]) -> Err
     let status = response.status();
     let mut body = String::from_utf8_lossy(response.body()).into_owned();
     for secret in secrets.iter().filter(|secret| !secret.is_empty()) {
-        body = body.replace(secret, "[secret]");
+        let as_in_a_form: String =
+            url::form_urlencoded::byte_serialize(secret.as_bytes()).collect();
+        body = body.replace(secret, "[secret]").replace(&as_in_a_form, "[secret]");
     }
     let (code, text) = code_and_text(&body);
     let retry_after = response.header("retry-after");
@@ -50,11 +52,12 @@ fn code_and_text(body: &str) -> (Option<String>, String) {
     let Ok(json @ Value::Object(_)) = serde_json::from_str::<Value>(body) else {
         return plain_code_and_text(body.trim());
     };
-    let field = |name: &str| json[name].as_str();
+    // Azure puts its code and message inside `error`.
+    let field = |name: &str| json[name].as_str().or(json["error"][name].as_str());
     let reason =
         json["details"].as_array().into_iter().flatten().find_map(|d| d["reason"].as_str());
     let oauth_code = field("error").filter(|error| !error.contains(' '));
-    let code = reason.or(field("error_code")).or(oauth_code);
+    let code = reason.or(field("error_code")).or(oauth_code).or(field("code"));
     let text = ["message", "error_description", "detail", "error"].into_iter().find_map(field);
     (code.map(str::to_owned), text.unwrap_or_default().to_owned())
 }

@@ -7,6 +7,8 @@ use reqwest::Method;
 use secrecy::SecretString;
 use serde_json::Value;
 
+use crate::{Error, ErrorKind, Host};
+
 const SEGMENT: &AsciiSet = &NON_ALPHANUMERIC.remove(b'_').remove(b'.').remove(b'~').remove(b'-');
 const PATH: &AsciiSet = &SEGMENT.remove(b'/');
 
@@ -28,9 +30,13 @@ pub struct Request {
     pub(crate) method: Method,
     pub(crate) path: String,
     pub(crate) query: Vec<(&'static str, String)>,
-    pub(crate) headers: Vec<(&'static str, String)>,
+    /// A query that is already encoded, and signed as it stands.
+    pub(crate) signed_query: Option<String>,
+    pub(crate) headers: Vec<(String, String)>,
     pub(crate) body: Body,
     pub(crate) basic_auth: Option<(String, SecretString)>,
+    /// What signs the request in, if the client's token does not.
+    pub(crate) own_secret: Option<SecretString>,
     pub(crate) is_repeatable: bool,
 }
 
@@ -67,6 +73,17 @@ impl Request {
         Self::new(Method::POST, path.into()).with_repeatable(false)
     }
 
+    /// A GET of a presigned link, with the host for [`Client::for_other_host`](crate::Client). The
+    /// link's query is its credential, and is never shown.
+    pub fn for_link(link: &str) -> Result<(Host, Self), Error> {
+        let invalid =
+            |error| Error::new(ErrorKind::InvalidReply, format!("a link is not a URL ({error})"));
+        let url = url::Url::parse(link).map_err(invalid)?;
+        let request =
+            Self { signed_query: url.query().map(str::to_owned), ..Self::get(url.path()) };
+        Ok((link.parse()?, request.with_own_secret(url.query().unwrap_or_default())))
+    }
+
     /// Declares whether sending the request twice is harmless.
     pub fn with_repeatable(self, is_repeatable: bool) -> Self {
         Self { is_repeatable, ..self }
@@ -79,8 +96,8 @@ impl Request {
     }
 
     /// Adds a header.
-    pub fn with_header(mut self, name: &'static str, value: impl Into<String>) -> Self {
-        self.headers.push((name, value.into()));
+    pub fn with_header(mut self, name: &str, value: impl Into<String>) -> Self {
+        self.headers.push((name.to_owned(), value.into()));
         self
     }
 
@@ -109,6 +126,13 @@ impl Request {
     /// Signs in with HTTP Basic instead of the client's token, as a token request does.
     pub fn with_basic_auth(self, user: &str, password: &str) -> Self {
         Self { basic_auth: Some((user.to_owned(), password.into())), ..self }
+            .with_own_secret(password)
+    }
+
+    /// Declares that the request signs in with `secret`, as in a form, and not with the client's
+    /// token. The secret is struck from any error.
+    pub fn with_own_secret(self, secret: &str) -> Self {
+        Self { own_secret: Some(secret.into()), ..self }
     }
 
     fn new(method: Method, path: String) -> Self {
@@ -119,6 +143,8 @@ impl Request {
             headers: Vec::new(),
             body: Body::Empty,
             basic_auth: None,
+            own_secret: None,
+            signed_query: None,
             is_repeatable: true,
         }
     }

@@ -53,11 +53,17 @@ impl fmt::Debug for Response {
 }
 
 /// A reply whose body is still arriving.
-#[derive(Debug)]
 pub struct ResponseStream {
     pub(crate) response: reqwest::Response,
     pub(crate) call: String,
     pub(crate) stall_timeout: Duration,
+}
+
+/// Leaves out the address, which can be a presigned link.
+impl fmt::Debug for ResponseStream {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("ResponseStream").field("call", &self.call).finish_non_exhaustive()
+    }
 }
 
 impl ResponseStream {

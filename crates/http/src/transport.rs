@@ -33,8 +33,8 @@ pub(crate) struct Transport {
 }
 
 impl Transport {
-    pub(crate) fn new(settings: &Settings) -> Result<Self, Error> {
-        let host = settings.host()?;
+    /// Only the network settings and the workspace's id are used.
+    pub(crate) fn new(host: Host, settings: &Settings) -> Result<Self, Error> {
         // HTTP/1.1 gives each parallel upload a connection, and so a TCP window, of its own.
         let builder = reqwest::Client::builder()
             .http1_only()
@@ -65,19 +65,23 @@ impl Transport {
     ) -> Result<ResponseStream, Error> {
         // Without the slash, the path could change the host that receives the token.
         let path = request.path.trim_start_matches('/');
+        let query = request.signed_query.as_ref().map(|it| format!("?{it}")).unwrap_or_default();
         let mut builder =
-            self.http.request(request.method.clone(), format!("{}/{path}", self.host));
+            self.http.request(request.method.clone(), format!("{}/{path}{query}", self.host));
         if !request.query.is_empty() {
             builder = builder.query(&request.query);
         }
         for (name, value) in &request.headers {
-            builder = builder.header(*name, value);
+            builder = builder.header(name, value);
         }
         if let Some(id) = &self.workspace_id {
             builder = builder.header("x-databricks-workspace-id", id);
         }
         if let Some(token) = token {
             builder = builder.bearer_auth(token.expose());
+            for (name, companion) in &token.companions {
+                builder = builder.header(*name, companion.expose());
+            }
         }
         if let Some((user, password)) = &request.basic_auth {
             builder = builder.basic_auth(user, Some(password.expose_secret()));

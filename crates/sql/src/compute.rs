@@ -11,7 +11,7 @@ const MAX_POLL_INTERVAL: Duration = Duration::from_secs(2);
 /// A statement on a running warehouse is pending for a moment too, which is not worth a message.
 const NOTABLE_PENDING_TIME: Duration = Duration::from_secs(1);
 /// Far longer than any start-up, so that compute which never comes up does not hang us.
-const MAX_PENDING_TIME: Duration = Duration::from_secs(60 * 60);
+pub(crate) const MAX_PENDING_TIME: Duration = Duration::from_secs(60 * 60);
 
 /// Where a statement stands.
 #[derive(Debug)]
@@ -96,8 +96,7 @@ pub trait Compute: fmt::Debug + fmt::Display + Send + Sync {
                     self.cancel(id).await?;
                 }
             }
-            // Noticing the end thus takes at most a tenth longer than the statement itself.
-            tokio::time::sleep((elapsed / 10).clamp(MIN_POLL_INTERVAL, MAX_POLL_INTERVAL)).await;
+            tokio::time::sleep(poll_interval(elapsed)).await;
         }
     }
 
@@ -112,15 +111,11 @@ pub trait Compute: fmt::Debug + fmt::Display + Send + Sync {
     ///
     /// Also [`ErrorKind::IncompleteResult`]: a part is never returned as if it were the whole.
     async fn query(&self, statement: &Statement, limit: Duration) -> Result<Vec<Row>, Error> {
-        let ResultSet { id, first, total_rows, is_truncated, .. } =
-            self.execute(statement, limit).await?;
-        let incomplete = |why: &str| {
-            Error::new(ErrorKind::IncompleteResult, format!("the result of statement {id} {why}"))
-        };
-        if is_truncated {
-            return Err(incomplete("was cut short by the server; ask for fewer rows"));
-        }
-        let Chunk { mut rows, mut next } = first.ok_or_else(|| incomplete("is no longer kept"))?;
+        let result = self.execute(statement, limit).await?;
+        result.require_whole()?;
+        let ResultSet { id, first, total_rows, .. } = result;
+        let incomplete = |why: &str| Error::incomplete(&id, why);
+        let Chunk { mut rows, mut next } = first.unwrap_or_default();
         while let Some(index) = next {
             let chunk = self.chunk(&id, index).await?;
             if chunk.next.is_some_and(|following| following <= index) {
@@ -136,4 +131,9 @@ pub trait Compute: fmt::Debug + fmt::Display + Send + Sync {
             _ => Ok(rows),
         }
     }
+}
+
+/// Noticing the end of something thus takes at most a tenth longer than the thing itself.
+pub(crate) fn poll_interval(elapsed: Duration) -> Duration {
+    (elapsed / 10).clamp(MIN_POLL_INTERVAL, MAX_POLL_INTERVAL)
 }

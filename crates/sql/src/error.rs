@@ -137,4 +137,18 @@ impl Error {
         error.0.may_still_run = !is_forgotten;
         error
     }
+
+    /// The same failure, of a statement that is known not to be running any more.
+    pub(crate) fn ended(mut self) -> Self {
+        self.0.may_still_run = false;
+        self
+    }
+
+    pub(crate) fn reading(id: &StatementId, source: bricksink_http::Error) -> Self {
+        Self::http(format!("cannot read the result of statement {id}"), source)
+    }
+
+    pub(crate) fn incomplete(id: &StatementId, why: &str) -> Self {
+        Self::new(ErrorKind::IncompleteResult, format!("the result of statement {id} {why}"))
+    }
 }

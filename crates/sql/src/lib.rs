@@ -1,6 +1,6 @@
 //! SQL on Databricks: running statements, reading results, typed errors and quoting.
 //!
-//! A [`Statement`] runs on a [`Compute`], such as a [`Warehouse`].
+//! A [`Statement`] runs on a [`Compute`], which is a [`Warehouse`] or a [`Cluster`].
 //!
 //! ```no_run
 //! use std::time::Duration;
@@ -27,16 +27,23 @@
 //! [`Compute::submit`], store the [`StatementId`], and then [`Compute::wait`].
 
 mod classify;
+mod cluster;
 mod compute;
 mod error;
+mod lexer;
+mod links;
 mod quote;
 mod result;
 mod statement;
+mod variants;
 mod warehouse;
 
+pub use cluster::{Cluster, ClusterInfo};
 pub use compute::{Compute, Status};
 pub use error::{Error, ErrorKind};
+pub use links::{ArrowResult, ArrowStream};
 pub use quote::{prevent_substitution, quote_identifier, quote_literal, quote_table};
 pub use result::{Chunk, Column, ResultSet, Row};
 pub use statement::{Statement, StatementId};
+pub use variants::apply_to_variants;
 pub use warehouse::{Warehouse, WarehouseInfo};

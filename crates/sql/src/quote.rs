@@ -6,6 +6,8 @@
 
 use bricksink_schema::TableName;
 
+use crate::lexer::{Piece, pieces};
+
 /// Makes SQL for exactly this name.
 ///
 /// A name that holds `${` needs Databricks Runtime 18 (Spark 4.1). Older ones give a syntax error,
@@ -28,28 +30,18 @@ pub fn quote_literal(text: &str) -> String {
 /// Protects `${` in the backticked names and the string literals of SQL that came from elsewhere,
 /// such as a table's CHECK constraint. Doing so twice changes nothing more.
 pub fn prevent_substitution(sql: &str) -> String {
-    let (mut safe, mut rest) = (String::with_capacity(sql.len()), sql);
-    while rest.contains("${") {
-        let Some(start) = rest.find(['`', '\'', '"', '-', '/']) else { break };
-        safe += &rest[..start];
-        rest = &rest[start..];
-        let is_raw = rest.starts_with(['\'', '"']) && ends_with_raw_prefix(&safe);
-        let Some((token, after)) = token_length(rest, is_raw).map(|end| rest.split_at(end)) else {
-            break;
-        };
-        if !token.contains("${") || token.starts_with(['-', '/']) {
-            safe += token;
-        } else if token.starts_with('`') {
-            safe += &as_name(token.to_owned());
-        } else if is_raw {
-            safe.pop();
-            safe += &quote_literal(&token[1..token.len() - 1]);
-        } else {
-            safe += &token.replace("${", r"$\{");
+    let mut safe = String::with_capacity(sql.len());
+    for piece in pieces(sql) {
+        match piece {
+            Piece::Name(name) => safe += &as_name(name.to_owned()),
+            Piece::Literal(text) => safe += &text.replace("${", r"$\{"),
+            Piece::RawLiteral(text) if text.contains("${") => {
+                safe += &quote_literal(&text[2..text.len() - 1])
+            }
+            _ => safe += piece.text(),
         }
-        rest = after;
     }
-    safe + rest
+    safe
 }
 
 fn in_backticks(name: &str) -> String {
@@ -58,29 +50,4 @@ fn in_backticks(name: &str) -> String {
 
 fn as_name(quoted: String) -> String {
     if quoted.contains("${") { format!("IDENTIFIER({})", quote_literal(&quoted)) } else { quoted }
-}
-
-fn ends_with_raw_prefix(sql: &str) -> bool {
-    let before = sql.strip_suffix(['r', 'R']);
-    before.is_some_and(|before| !before.ends_with(|c: char| c.is_alphanumeric() || c == '_'))
-}
-
-/// The length of the name, literal, comment or operator that `sql` starts with, if it has an end.
-fn token_length(sql: &str, is_raw: bool) -> Option<usize> {
-    let bytes = sql.as_bytes();
-    let quote = match bytes {
-        [b'-', b'-', ..] => return sql.find('\n'),
-        [b'/', b'*', ..] => return sql[2..].find("*/").map(|end| end + 4),
-        [b'-' | b'/', ..] => return Some(1),
-        _ => bytes[0],
-    };
-    let mut at = 1;
-    loop {
-        at += match (*bytes.get(at)?, bytes.get(at + 1)) {
-            (b'`', Some(b'`')) if quote == b'`' => 2,
-            (b'\\', _) if quote != b'`' && !is_raw => 2,
-            (byte, _) if byte == quote => return Some(at + 1),
-            _ => 1,
-        };
-    }
 }

@@ -1,6 +1,6 @@
 use serde::Deserialize;
 
-use crate::StatementId;
+use crate::{Error, StatementId};
 
 /// The cells of one row, as text; `None` is NULL.
 pub type Row = Vec<Option<String>>;
@@ -47,5 +47,15 @@ impl ResultSet {
     pub fn count(&self, column: &str) -> Option<u64> {
         let index = self.columns.iter().position(|it| it.name == column)?;
         self.first.as_ref()?.rows.first()?.get(index)?.as_ref()?.parse().ok()
+    }
+
+    pub(crate) fn require_whole(&self) -> Result<(), Error> {
+        match (self.is_truncated, &self.first) {
+            (true, _) => {
+                Err(Error::incomplete(&self.id, "was cut short by the server; ask for fewer rows"))
+            }
+            (_, None) => Err(Error::incomplete(&self.id, "is no longer kept")),
+            _ => Ok(()),
+        }
     }
 }

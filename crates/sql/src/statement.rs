@@ -11,17 +11,21 @@ pub struct Statement {
     parameters: Vec<Parameter>,
     #[serde(rename = "query_tags", skip_serializing_if = "Vec::is_empty")]
     tags: Vec<Tag>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    catalog: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    schema: Option<String>,
     #[serde(skip)]
     is_repeatable: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
-struct Parameter {
+pub(crate) struct Parameter {
     name: String,
     #[serde(skip_serializing_if = "Option::is_none")]
-    value: Option<String>,
+    pub(crate) value: Option<String>,
     #[serde(rename = "type")]
-    sql_type: String,
+    pub(crate) sql_type: String,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -34,7 +38,14 @@ pub(crate) struct Tag {
 impl Statement {
     /// A statement with this text. Names and values in it must be quoted or be parameters.
     pub fn new(text: impl Into<String>) -> Self {
-        Self { text: text.into(), parameters: Vec::new(), tags: Vec::new(), is_repeatable: false }
+        Self {
+            text: text.into(),
+            parameters: Vec::new(),
+            tags: Vec::new(),
+            catalog: None,
+            schema: None,
+            is_repeatable: false,
+        }
     }
 
     /// Gives the marker `:name` a STRING value; `None` is NULL.
@@ -48,6 +59,11 @@ impl Statement {
         let (name, value, sql_type) = (name.into(), value.map(Into::into), sql_type.into());
         self.parameters.push(Parameter { name, value, sql_type });
         self
+    }
+
+    /// Sets where names that lack a catalog or a schema are looked for.
+    pub fn with_default_schema(self, catalog: &str, schema: &str) -> Self {
+        Self { catalog: Some(catalog.into()), schema: Some(schema.into()), ..self }
     }
 
     /// Labels the statement in the query history. The server keeps the first 20 tags.
@@ -70,6 +86,14 @@ impl Statement {
     /// Whether running the statement twice is harmless.
     pub fn is_repeatable(&self) -> bool {
         self.is_repeatable
+    }
+
+    pub(crate) fn parameter(&self, name: &str) -> Option<&Parameter> {
+        self.parameters.iter().find(|parameter| parameter.name == name)
+    }
+
+    pub(crate) fn default_schema(&self) -> Option<(&str, &str)> {
+        self.catalog.as_deref().zip(self.schema.as_deref())
     }
 }
 

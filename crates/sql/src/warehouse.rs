@@ -1,12 +1,16 @@
 use std::fmt;
+use std::time::Duration;
 
 use async_trait::async_trait;
 use bricksink_http::{Client, Disposition, Request, encode_segment};
 use serde::Deserialize;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::statement::Tag;
-use crate::{Chunk, Column, Compute, Error, ErrorKind, ResultSet, Statement, StatementId, Status};
+use crate::{
+    ArrowResult, Chunk, Cluster, Column, Compute, Error, ErrorKind, ResultSet, Statement,
+    StatementId, Status,
+};
 
 const STATEMENTS: &str = "/api/2.0/sql/statements";
 const MAX_STATEMENT_BYTES: usize = 16 << 20;
@@ -49,21 +53,41 @@ impl Warehouse {
     pub fn id(&self) -> &str {
         &self.id
     }
-}
 
-impl fmt::Display for Warehouse {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "warehouse {}", self.id)
+    /// Looks the warehouse up, without starting it.
+    pub async fn info(&self) -> Result<WarehouseInfo, Error> {
+        let request = Request::get(format!("/api/2.0/sql/warehouses/{}", encode_segment(&self.id)));
+        self.client
+            .json(&request)
+            .await
+            .map_err(|error| Error::http(format!("cannot look up {self}"), error))
     }
-}
 
-#[async_trait]
-impl Compute for Warehouse {
-    async fn submit(&self, statement: &Statement) -> Result<StatementId, Error> {
+    /// Runs a query whose result may be up to 100 GiB, and keeps its types.
+    ///
+    /// # Errors
+    ///
+    /// As [`Compute::query`].
+    pub async fn query_arrow(
+        &self,
+        query: &Statement,
+        limit: Duration,
+    ) -> Result<ArrowResult, Error> {
+        let mut body = json!(query);
+        body["disposition"] = json!("EXTERNAL_LINKS");
+        body["format"] = json!("ARROW_STREAM");
+        let id = self.submit_as(query, body).await?;
+        ArrowResult::new(self.client.clone(), self.wait(&id, limit).await?)
+    }
+
+    async fn submit_as(
+        &self,
+        statement: &Statement,
+        mut body: Value,
+    ) -> Result<StatementId, Error> {
         if statement.text().len() > MAX_STATEMENT_BYTES {
             return Err(Error::new(ErrorKind::Setup, "the statement is over the limit of 16 MiB"));
         }
-        let mut body = json!(statement);
         body["warehouse_id"] = json!(self.id);
         // Not waiting keeps short the time in which a lost reply would cost us the id.
         body["wait_timeout"] = json!("0s");
@@ -84,13 +108,32 @@ impl Compute for Warehouse {
         })?;
         Ok(reply.statement_id)
     }
+}
+
+impl fmt::Display for Warehouse {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "warehouse {}", self.id)
+    }
+}
+
+#[async_trait]
+impl Compute for Warehouse {
+    async fn submit(&self, statement: &Statement) -> Result<StatementId, Error> {
+        self.submit_as(statement, json!(statement)).await
+    }
 
     async fn status(&self, id: &StatementId) -> Result<Status, Error> {
+        if let Some(cluster) = Cluster::running(&self.client, id) {
+            return cluster.status(id).await;
+        }
         let reply = self.client.json::<Polled>(&Request::get(url_of(id))).await;
         Ok(reply.map_err(|error| Error::following(id, error))?.into_status(id))
     }
 
     async fn cancel(&self, id: &StatementId) -> Result<(), Error> {
+        if let Some(cluster) = Cluster::running(&self.client, id) {
+            return cluster.cancel(id).await;
+        }
         let request = Request::post(format!("{}/cancel", url_of(id))).with_repeatable(true);
         self.client.send(&request).await.map(drop).map_err(|error| Error::following(id, error))
     }
@@ -98,9 +141,7 @@ impl Compute for Warehouse {
     async fn chunk(&self, id: &StatementId, index: u32) -> Result<Chunk, Error> {
         let request = Request::get(format!("{}/result/chunks/{index}", url_of(id)));
         let reply = self.client.json(&request).await;
-        reply.map_err(|error| {
-            Error::http(format!("cannot read the result of statement {id}"), error)
-        })
+        reply.map_err(|error| Error::reading(id, error))
     }
 
     async fn find_running(&self, key: &str, value: &str) -> Result<Vec<StatementId>, Error> {
@@ -128,7 +169,7 @@ impl Compute for Warehouse {
     }
 }
 
-fn url_of(id: &StatementId) -> String {
+pub(crate) fn url_of(id: &StatementId) -> String {
     format!("{STATEMENTS}/{}", encode_segment(id.as_str()))
 }
 

@@ -1,7 +1,12 @@
 //! Where bearer tokens come from.
 
 mod cache;
+mod cli;
+mod entra;
+mod exchange;
+mod method;
 mod oauth;
+mod secret;
 
 use std::fmt;
 use std::sync::Arc;
@@ -11,7 +16,9 @@ use async_trait::async_trait;
 use secrecy::{ExposeSecret, SecretString};
 
 pub(crate) use self::cache::TokenCache;
-pub use self::oauth::OAuthClient;
+pub use self::method::AuthType;
+pub use self::oauth::{Federation, OAuthClient};
+pub use self::secret::Secret;
 use crate::{Client, Error};
 
 /// A source of bearer tokens. The [`Client`] keeps each token, and asks again shortly before it
@@ -19,7 +26,8 @@ use crate::{Client, Error};
 #[async_trait]
 pub trait Credentials: fmt::Debug + Send + Sync {
     /// Gets a new token. Requests through `client` must use
-    /// [`Request::with_basic_auth`](crate::Request::with_basic_auth), or they would wait for this
+    /// [`Request::with_basic_auth`](crate::Request::with_basic_auth) or
+    /// [`Request::with_own_secret`](crate::Request::with_own_secret), or they would wait for this
     /// very token.
     async fn fetch(&self, client: &Client, scope: &Scope) -> Result<Token, Error>;
 }
@@ -29,12 +37,14 @@ pub trait Credentials: fmt::Debug + Send + Sync {
 pub struct Token {
     secret: Arc<SecretString>,
     lifetime: Option<Duration>,
+    /// Further headers that go with the token.
+    pub(crate) companions: Vec<(&'static str, Token)>,
 }
 
 impl Token {
     /// A token with no known end.
     pub fn new(secret: impl Into<String>) -> Self {
-        Self { secret: Arc::new(secret.into().into()), lifetime: None }
+        Self { secret: Arc::new(secret.into().into()), lifetime: None, companions: Vec::new() }
     }
 
     /// Sets how long the token lasts from the moment it was asked for.
@@ -45,6 +55,12 @@ impl Token {
     /// The secret itself, to be put in an `Authorization` header and nowhere else.
     pub fn expose(&self) -> &str {
         self.secret.expose_secret()
+    }
+
+    fn with_companion(mut self, header: &'static str, companion: Token) -> Self {
+        self.lifetime = self.lifetime.into_iter().chain(companion.lifetime).min();
+        self.companions.push((header, companion));
+        self
     }
 }
 

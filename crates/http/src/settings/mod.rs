@@ -6,13 +6,12 @@ mod setting;
 use std::collections::BTreeMap;
 use std::fmt;
 use std::path::PathBuf;
-use std::sync::Arc;
 
 use secrecy::{ExposeSecret, SecretString};
 
 use self::setting::Group;
 pub use self::setting::{Origin, Setting};
-use crate::{Credentials, Error, Host, OAuthClient, Token};
+use crate::{AuthType, Error, Host, Secret};
 
 /// Where a workspace is and how to sign in to it.
 ///
@@ -20,6 +19,8 @@ use crate::{Credentials, Error, Host, OAuthClient, Token};
 #[derive(Clone, Default)]
 pub struct Settings {
     values: BTreeMap<Setting, (SecretString, Origin)>,
+    vaults: BTreeMap<String, Settings>,
+    home: Option<PathBuf>,
 }
 
 impl Settings {
@@ -39,6 +40,25 @@ impl Settings {
         self
     }
 
+    /// Gives a setting, and says where it came from.
+    pub fn with_origin(mut self, setting: Setting, value: impl AsRef<str>, origin: Origin) -> Self {
+        self.set(setting, value.as_ref(), origin);
+        self
+    }
+
+    /// Fills in what is not set yet from `other`.
+    pub fn or(mut self, other: &Self) -> Self {
+        self.fill_all(other);
+        self
+    }
+
+    /// Adds a vault for `@KeyVault(name;...)`; see [`Secret::in_key_vault`]. What its principal
+    /// lacks is filled in from the environment.
+    pub fn with_vault(mut self, name: impl Into<String>, vault: Self) -> Self {
+        self.vaults.insert(name.into(), vault);
+        self
+    }
+
     /// Gives a setting if there is a value, as for a flag that may be absent.
     pub fn with_optional(self, setting: Setting, value: Option<impl AsRef<str>>) -> Self {
         value.into_iter().fold(self, |settings, value| settings.with(setting, value))
@@ -46,9 +66,9 @@ impl Settings {
 
     /// Fills in what is not set yet from the environment and from a profile.
     ///
-    /// - A profile chosen by name stands for a whole workspace, so the environment's host and
-    ///   credentials are ignored. The environment's warehouse and Zerobus endpoint only fill gaps
-    ///   in the profile, and not even that if the environment names another host.
+    /// - A profile chosen by name, or an [`Origin::Connection`], stands for a whole workspace, so
+    ///   the environment's host and credentials are ignored. The environment's compute and Zerobus
+    ///   endpoint only fill gaps, and not even that if the environment names another host.
     /// - Otherwise the default profile is read only if no host or credential is set.
     ///
     /// # Errors
@@ -73,26 +93,37 @@ impl Settings {
                 );
             }
         }
+        if self.connection().is_some() {
+            environment.values.remove(&Setting::Profile);
+        }
         self.fill(&environment, Group::Machine);
+        self.home = variable("HOME").or_else(|| variable("USERPROFILE")).map(PathBuf::from);
+        let file = self.path(self.get(Setting::ConfigFile).unwrap_or("~/.databrickscfg"));
 
-        let home = variable("HOME").or_else(|| variable("USERPROFILE")).map(PathBuf::from);
-        let file = self.get(Setting::ConfigFile).unwrap_or("~/.databrickscfg");
-        let file = match (file.strip_prefix("~/"), home) {
-            (Some(rest), Some(home)) => home.join(rest),
-            _ => PathBuf::from(file),
-        };
-
-        if let Some(name) = self.get(Setting::Profile) {
-            self.fill_all(&profile::read(&file, Some(name))?);
+        if self.has(Setting::Profile) || self.connection().is_some() {
+            if let Some(name) = self.get(Setting::Profile) {
+                self.fill_all(&profile::read(&file, Some(name))?);
+            }
             if !environment.has(Setting::Host) || environment.host().ok() == self.host().ok() {
                 self.fill(&environment, Group::Resource);
             }
         } else {
             self.fill_all(&environment);
-            let identity =
-                [Setting::Host, Setting::Token, Setting::ClientId, Setting::ClientSecret];
-            if !identity.into_iter().any(|setting| self.has(setting)) {
+            if !self.has(Setting::Host) && !self.has(Setting::ClientId) && !self.has_secret() {
                 self.fill_all(&profile::read(&file, None)?);
+            }
+        }
+
+        let (network, home) = (self.of_network(), self.home.clone());
+        for vault in self.vaults.values_mut() {
+            vault.fill(&network, Group::Machine);
+            vault.home.clone_from(&home);
+            for setting in
+                [Setting::AzureTenantId, Setting::AzureClientId, Setting::AzureClientSecret]
+            {
+                if let Some(value) = environment.values.get(&setting) {
+                    vault.values.entry(setting).or_insert_with(|| value.clone());
+                }
             }
         }
         Ok(self)
@@ -141,48 +172,69 @@ impl Settings {
         Error::settings(format!("{} from {origin} is wrong: {why}", setting.key()))
     }
 
-    pub(crate) fn credentials(&self) -> Result<Arc<dyn Credentials>, Error> {
-        let token = self.origin(Setting::Token);
-        let client = self.origin(Setting::ClientSecret).or(self.origin(Setting::ClientId));
-        let uses_token = match (self.get(Setting::AuthType), token, client) {
-            (Some("pat"), ..) | (None, Some(_), None) => true,
-            (Some("oauth-m2m"), ..) | (None, None, Some(_)) => false,
-            (Some(other), ..) => {
-                let why = format!("`{other}` is not supported; use `pat` or `oauth-m2m`");
-                return Err(self.invalid(Setting::AuthType, why));
-            }
-            (None, Some(token), Some(client)) => {
-                match [token, client].map(|it| *it == Origin::Explicit) {
-                    [true, false] => true,
-                    [false, true] => false,
-                    _ => {
-                        return Err(Error::settings(format!(
-                            "there is both a token (from {token}) and an OAuth client (from {client}): \
-                         remove one, or set auth_type to `pat` or `oauth-m2m`"
-                        )));
-                    }
-                }
-            }
-            (None, None, None) => {
-                let token = self.how_to_set(Setting::Token);
-                let client = "a service principal needs client_id and client_secret instead";
-                return Err(Error::settings(format!("no credentials are set: {token}; {client}")));
-            }
-        };
-        Ok(if uses_token {
-            Arc::new(Token::new(self.require(Setting::Token)?))
-        } else {
-            let id = self.require(Setting::ClientId)?;
-            Arc::new(OAuthClient::new(id, self.require(Setting::ClientSecret)?))
+    /// How the settings say to sign in.
+    ///
+    /// # Errors
+    ///
+    /// If they hold no credentials, or several with nothing to choose between them.
+    pub fn auth_type(&self) -> Result<AuthType, Error> {
+        AuthType::of(self)
+    }
+
+    /// A required setting that holds a secret, or a reference to one: `@Env(NAME)`, `@File(PATH)`
+    /// or `@KeyVault(VAULT;NAME)`.
+    pub fn secret(&self, setting: Setting) -> Result<Secret, Error> {
+        Secret::of_setting(self, setting)
+    }
+
+    /// A setting's value as it may be shown.
+    pub fn shown(&self, setting: Setting) -> Option<&str> {
+        // An address with a password in it is refused, but only when it is used.
+        self.get(setting)
+            .map(|it| if setting.is_secret() || it.contains('@') { "[secret]" } else { it })
+    }
+
+    pub(crate) fn vault(&self, name: &str) -> Result<&Self, String> {
+        self.vaults.get(name).ok_or_else(|| {
+            let known = Vec::from_iter(self.vaults.keys().map(String::as_str)).join(", ");
+            let known = if known.is_empty() { known } else { format!("; there are: {known}") };
+            format!("no vault `{name}` is configured{known}")
         })
     }
 
-    fn how_to_set(&self, setting: Setting) -> String {
-        let (key, variable) = (setting.key(), setting.variables()[0]);
-        match self.get(Setting::Profile) {
-            Some(name) => format!("add `{key}` to profile [{name}]"),
-            None => format!("set {variable}, or `{key}` in a profile of ~/.databrickscfg"),
+    /// A path in which `~/` stands for the home folder.
+    pub(crate) fn path(&self, text: &str) -> PathBuf {
+        match (text.strip_prefix("~/"), &self.home) {
+            (Some(rest), Some(home)) => home.join(rest),
+            _ => PathBuf::from(text),
         }
+    }
+
+    /// Only what says how to reach any host from this machine.
+    pub(crate) fn of_network(&self) -> Self {
+        let mut network = Self::new();
+        network.fill(self, Group::Machine);
+        network
+    }
+
+    pub(crate) fn how_to_set(&self, setting: Setting) -> String {
+        let (key, variable) = (setting.key(), setting.variables()[0]);
+        match (self.connection(), self.get(Setting::Profile)) {
+            (Some(connection), _) => format!("add `{key}` to {connection}"),
+            (_, Some(name)) => format!("add `{key}` to profile [{name}]"),
+            _ => format!("set {variable}, or `{key}` in a profile of ~/.databrickscfg"),
+        }
+    }
+
+    fn connection(&self) -> Option<&Origin> {
+        self.values
+            .values()
+            .map(|(_, origin)| origin)
+            .find(|it| matches!(it, Origin::Connection(_)))
+    }
+
+    fn has_secret(&self) -> bool {
+        self.values.keys().any(|it| it.group() == Group::Identity && it.is_secret())
     }
 
     fn has(&self, setting: Setting) -> bool {
@@ -196,8 +248,12 @@ impl Settings {
     }
 
     fn fill(&mut self, from: &Self, group: Group) {
+        // A cluster given in one place wins over a warehouse given in a later one, and so on.
+        let has_compute = self.has(Setting::WarehouseId) || self.has(Setting::ClusterId);
         for (setting, value) in from.values.iter().filter(|(setting, _)| setting.group() == group) {
-            self.values.entry(*setting).or_insert_with(|| value.clone());
+            if !(has_compute && matches!(setting, Setting::WarehouseId | Setting::ClusterId)) {
+                self.values.entry(*setting).or_insert_with(|| value.clone());
+            }
         }
     }
 
@@ -211,10 +267,8 @@ impl Settings {
 impl fmt::Debug for Settings {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let mut fields = f.debug_struct("Settings");
-        for (setting, (value, _)) in &self.values {
-            // An address with a password in it is refused, but only when it is used.
-            let hide = setting.is_secret() || value.expose_secret().contains('@');
-            fields.field(setting.key(), &if hide { "[secret]" } else { value.expose_secret() });
+        for &setting in self.values.keys() {
+            fields.field(setting.key(), &self.shown(setting).unwrap_or_default());
         }
         fields.finish()
     }

@@ -5,6 +5,7 @@ mod credentials;
 mod network;
 mod retries;
 mod settings;
+mod sign_in;
 
 /// An error and its causes, as a program would print them.
 fn chain(error: &dyn std::error::Error) -> String {
