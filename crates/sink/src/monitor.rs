@@ -1,0 +1,229 @@
+//! The running account of every record, readable while a pipeline runs and after it stops.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::PathBuf;
+use std::sync::{Arc, Mutex, MutexGuard};
+
+use bricksink_record::FieldUse;
+use bricksink_schema::Schema;
+use bricksink_source::{Intake, Notice, Progress, Span};
+use bricksink_spool::Spool;
+use serde::Serialize;
+
+use crate::journal::{BatchEntry, Ledger, lock};
+use crate::{BatchId, Outcome, State};
+
+/// Where every record is: `read = delivered + rejected + superseded + dropped + pending`.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize)]
+pub struct Totals {
+    /// Records taken from the input, or taken over from an earlier run.
+    pub read: u64,
+    /// Records that are durable at the destination.
+    pub delivered: u64,
+    /// Records that are durable in the dead-letter queue.
+    pub rejected: u64,
+    /// Records that a later record of the same key made needless.
+    pub superseded: u64,
+    /// Records discarded at a full spool, which happens only on request.
+    pub dropped: u64,
+    /// Records that are not yet behind the checkpoint.
+    pub pending: u64,
+}
+
+/// What a run has done so far.
+#[derive(Debug, Clone, Default, Serialize)]
+#[non_exhaustive]
+pub struct Summary {
+    /// The six totals.
+    #[serde(flatten)]
+    pub totals: Totals,
+    /// Records that were sent more than once.
+    pub resent: u64,
+    /// How many records this run put in the spool. Feeding can go on after that many.
+    pub accepted: u64,
+    /// How many of the pending records wait in the spool.
+    pub spooled: u64,
+    /// Fields that no column took, and how often each came.
+    pub ignored_fields: BTreeMap<String, u64>,
+    /// Columns that no record supplied.
+    pub unfilled_columns: Vec<String>,
+    /// Ignored fields, each with the unfilled column that it was probably meant for.
+    #[serde(skip)]
+    pub likely_renames: Vec<(String, String)>,
+    /// Files that had been loaded before.
+    pub skipped_files: Vec<PathBuf>,
+}
+
+/// A view of a pipeline's progress. Clones share it.
+#[derive(Clone, Default)]
+pub struct Monitor {
+    tally: Arc<Mutex<Tally>>,
+}
+
+impl Monitor {
+    /// Counts what earlier runs left in this state as pending.
+    pub fn watch(&self, state: &State) {
+        let mut tally = self.tally();
+        tally.rewind(&state.journal.ledger());
+        tally.spool = state.spool.clone();
+    }
+
+    /// Counts what this intake accepts and drops.
+    pub fn watch_intake(&self, intake: Intake) {
+        self.tally().intake = Some(intake);
+    }
+
+    /// Closes the intake and syncs it, so that the summary counts every record that a later run will
+    /// find in the spool. This blocks.
+    pub fn stop_intake(&self) {
+        let Some(intake) = self.tally().intake.clone() else { return };
+        intake.close();
+        if let Err(error) = intake.spool().sync(intake.spool().end()) {
+            tracing::warn!("the last records may or may not be in the spool: {error}");
+        }
+    }
+
+    /// The totals at this moment.
+    pub fn totals(&self) -> Totals {
+        self.tally().totals().0
+    }
+
+    /// How much of the input has been read.
+    pub fn progress(&self) -> Progress {
+        self.tally().progress
+    }
+
+    /// The totals and everything else worth reporting.
+    pub fn summary(&self) -> Summary {
+        let tally = self.tally();
+        let (totals, spooled) = tally.totals();
+        // With no record converted, every column would look unfilled.
+        let schema = tally.schema.as_ref().filter(|_| tally.any_converted);
+        Summary {
+            totals,
+            resent: tally.resent,
+            accepted: tally.intake.as_ref().map_or(0, Intake::accepted),
+            spooled,
+            ignored_fields: tally.fields.ignored().clone(),
+            unfilled_columns: schema.map(|s| tally.fields.unfilled(s)).unwrap_or_default(),
+            likely_renames: schema.map(|s| tally.fields.likely_renames(s)).unwrap_or_default(),
+            skipped_files: tally.skipped.iter().cloned().collect(),
+        }
+    }
+
+    pub(crate) fn tally(&self) -> MutexGuard<'_, Tally> {
+        lock(&self.tally)
+    }
+}
+
+#[derive(Default)]
+pub(crate) struct Tally {
+    /// What is behind the checkpoint.
+    settled: Totals,
+    resent: u64,
+    /// The batch being collected.
+    open: Held,
+    sealed: BTreeMap<BatchId, Held>,
+    /// Which fields the settled batches had. Those of other batches may be read a second time.
+    fields: FieldUse,
+    any_converted: bool,
+    skipped: BTreeSet<PathBuf>,
+    pub(crate) schema: Option<Schema>,
+    pub(crate) progress: Progress,
+    spool: Option<Spool>,
+    intake: Option<Intake>,
+}
+
+/// The records of a batch that is not yet released.
+#[derive(Clone, Default)]
+struct Held {
+    pending: u64,
+    rejects: u64,
+    /// Those that the spool still counts in its backlog.
+    spooled: u64,
+    fields: Option<FieldUse>,
+}
+
+impl Held {
+    fn of(batch: &BatchEntry) -> Self {
+        let spooled = batch.spans.iter().map(spooled_records).sum();
+        Self { pending: batch.records(), rejects: batch.rejected.len(), spooled, fields: None }
+    }
+}
+
+fn spooled_records(span: &Span) -> u64 {
+    if span.is_spooled() { span.records } else { 0 }
+}
+
+impl Tally {
+    /// Goes back to what the journal holds; anything else will be read again.
+    pub(crate) fn rewind(&mut self, ledger: &Ledger) {
+        let mut before = std::mem::take(&mut self.sealed);
+        self.open = Held::default();
+        for batch in ledger.unsettled.iter().map(|unsettled| &unsettled.batch) {
+            let held = before.remove(&batch.id).unwrap_or_else(|| Held::of(batch));
+            self.sealed.insert(batch.id.clone(), held);
+        }
+        for batch in &ledger.unreleased {
+            self.sealed
+                .insert(batch.id.clone(), Held { pending: 0, rejects: 0, ..Held::of(batch) });
+        }
+    }
+
+    pub(crate) fn add_chunk(&mut self, span: &Span, rejects: u64, fields: &FieldUse) {
+        self.open.pending += span.records;
+        self.open.rejects += rejects;
+        self.open.spooled += spooled_records(span);
+        self.open.fields.get_or_insert_default().merge(fields);
+    }
+
+    pub(crate) fn seal(&mut self, id: &BatchId) {
+        self.sealed.insert(id.clone(), std::mem::take(&mut self.open));
+    }
+
+    pub(crate) fn settle(&mut self, batch: &BatchEntry, outcome: &Outcome) {
+        self.settled.read += batch.records() - outcome.vanished;
+        self.settled.delivered += outcome.delivered;
+        self.settled.superseded += outcome.superseded;
+        self.settled.rejected += batch.rejected.len() + outcome.refused_count();
+        self.resent += outcome.resent;
+        if let Some(held) = self.sealed.get_mut(&batch.id) {
+            (held.pending, held.rejects) = (0, 0);
+            if let Some(fields) = held.fields.take() {
+                self.fields.merge(&fields);
+                self.any_converted = true;
+            }
+        }
+    }
+
+    pub(crate) fn release(&mut self, id: &BatchId) {
+        self.sealed.remove(id);
+    }
+
+    pub(crate) fn notice(&mut self, notice: &Notice) {
+        if let Notice::Skipped { path } = notice {
+            self.skipped.insert(path.into());
+        }
+    }
+
+    /// How many records this run has converted or taken over, and how many of them are rejects.
+    pub(crate) fn records_and_rejects(&self) -> (u64, u64) {
+        let start = (self.settled.read, self.settled.rejected);
+        self.held().fold(start, |sum, held| (sum.0 + held.pending, sum.1 + held.rejects))
+    }
+
+    fn held(&self) -> impl Iterator<Item = &Held> {
+        self.sealed.values().chain([&self.open])
+    }
+
+    /// The totals, and how many of the pending records are in the spool.
+    fn totals(&self) -> (Totals, u64) {
+        let backlog = self.spool.as_ref().map_or(0, Spool::backlog_records);
+        let dropped = self.intake.as_ref().map_or(0, Intake::dropped);
+        let not_yet_read = backlog.saturating_sub(self.held().map(|held| held.spooled).sum());
+        let pending = not_yet_read + self.held().map(|held| held.pending).sum::<u64>();
+        let spooled = not_yet_read + self.held().map(|h| h.spooled.min(h.pending)).sum::<u64>();
+        let read = self.settled.read + pending + dropped;
+        (Totals { read, pending, dropped, ..self.settled }, spooled)
+    }
+}
