@@ -1,0 +1,48 @@
+//! The catalog and the compute, as one table's load uses them.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use bricksink_catalog::Catalog;
+use bricksink_schema::TableName;
+use bricksink_sink::Result;
+use bricksink_sql::{Compute, ResultSet, Row, Statement, prevent_substitution};
+
+use crate::failure;
+
+type SqlResult<T> = Result<T, bricksink_sql::Error>;
+
+#[derive(Clone)]
+pub(crate) struct Server {
+    pub(crate) table: TableName,
+    pub(crate) catalog: Catalog,
+    pub(crate) compute: Arc<dyn Compute>,
+    /// How long a statement may run before it is cancelled.
+    pub(crate) time_limit: Duration,
+}
+
+impl Server {
+    pub(crate) async fn exists(&self, table: &TableName) -> Result<bool> {
+        match self.catalog.table(table).await {
+            Err(error) if error.kind() == bricksink_catalog::ErrorKind::NotFound => Ok(false),
+            found => found.map(|_| true).map_err(|cause| failure::of_catalog(table, cause)),
+        }
+    }
+
+    pub(crate) async fn execute(&self, sql: &str) -> SqlResult<ResultSet> {
+        self.compute.execute(&statement(sql), self.time_limit).await
+    }
+
+    pub(crate) async fn execute_repeatable(&self, sql: &str) -> SqlResult<ResultSet> {
+        self.compute.execute(&statement(sql).with_repeatable(true), self.time_limit).await
+    }
+
+    pub(crate) async fn query(&self, sql: &str) -> SqlResult<Vec<Row>> {
+        self.compute.query(&statement(sql).with_repeatable(true), self.time_limit).await
+    }
+}
+
+/// Types, defaults and constraints go into our SQL as the catalog spells them, `${x}` and all.
+pub(crate) fn statement(sql: &str) -> Statement {
+    Statement::new(prevent_substitution(sql))
+}
