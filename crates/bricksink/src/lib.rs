@@ -1,1 +1,0 @@
-//! Loads records into Databricks Unity Catalog.

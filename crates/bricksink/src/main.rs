@@ -1,0 +1,33 @@
+//! The `bricksink` command line: flags in, library calls out.
+
+mod commands;
+mod exit;
+mod flags;
+mod supervise;
+mod terminal;
+
+use std::process::ExitCode;
+
+use crate::exit::Exit;
+use crate::flags::Cli;
+
+/// Buffers of a few megabytes come and go all the time, and the system allocator would hand each
+/// back to the kernel and fault it in again.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
+fn main() -> ExitCode {
+    let cli = Cli::from_flags_and_environment();
+    terminal::start_logging(cli.verbosity());
+    run(cli).unwrap_or_else(|error| Exit::report(&error)).into()
+}
+
+fn run(cli: Cli) -> anyhow::Result<Exit> {
+    // The work is done on the engine's own threads; these only move bytes.
+    let runtime =
+        tokio::runtime::Builder::new_multi_thread().worker_threads(2).enable_all().build()?;
+    let exit = runtime.block_on(commands::run(cli.command));
+    // A thread may be stuck in a read of stdin, and leaving at any point is safe.
+    runtime.shutdown_background();
+    exit
+}

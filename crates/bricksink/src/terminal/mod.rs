@@ -1,0 +1,10 @@
+//! What the user sees. Data goes to stdout, and everything else to stderr.
+
+mod logging;
+mod progress;
+pub(crate) mod summary;
+mod text;
+
+pub(crate) use self::logging::start_logging;
+pub(crate) use self::progress::Progress;
+pub(crate) use self::text::{counted, print_json, print_table, printable, shortened};

@@ -1,0 +1,102 @@
+//! A command's inputs, resolved into files and stdin, and chained into sources.
+
+use std::fs::File;
+use std::io::{IsTerminal, Read, Seek};
+use std::path::PathBuf;
+
+use bricksink_sink::{Context, Error, ErrorKind, Result};
+use bricksink_source::{Chain, Files, Memory, Reading, Source, Stream, expand, is_pipe};
+
+use crate::InputOptions;
+
+pub(crate) const STDIN: &str = "stdin";
+
+/// The inputs in the order given.
+pub(crate) struct Inputs {
+    before_stdin: Vec<PathBuf>,
+    pub(crate) has_stdin: bool,
+    after_stdin: Vec<PathBuf>,
+    /// All of stdin, if it has to be read twice and no spool holds it.
+    stdin_copy: Option<File>,
+}
+
+impl Inputs {
+    /// Fails if an input matches nothing.
+    pub(crate) fn resolve(options: &InputOptions) -> Result<Self> {
+        let is_stdin = |input: &String| input == "-" || input == "/dev/stdin";
+        let groups = options.inputs.split(is_stdin).map(expand).collect::<Result<Vec<_>, _>>();
+        let mut groups =
+            groups.or_fail(ErrorKind::Settings, "could not find the input")?.into_iter();
+        let (before_stdin, after_stdin) = (groups.next().unwrap_or_default(), groups.next());
+        if groups.next().is_some() {
+            return Err(Error::new(ErrorKind::Settings, "stdin can be read only once"));
+        }
+        let has_stdin =
+            after_stdin.is_some() || options.inputs.is_empty() && !std::io::stdin().is_terminal();
+        Ok(Self {
+            before_stdin,
+            has_stdin,
+            after_stdin: after_stdin.unwrap_or_default(),
+            stdin_copy: None,
+        })
+    }
+
+    pub(crate) fn has_files(&self) -> bool {
+        self.files().next().is_some()
+    }
+
+    pub(crate) fn has_named_pipe(&self) -> bool {
+        self.files().any(|file| is_pipe(file))
+    }
+
+    fn files(&self) -> impl Iterator<Item = &PathBuf> {
+        self.before_stdin.iter().chain(&self.after_stdin)
+    }
+
+    /// The files, with `stdin` in its place among them.
+    pub(crate) fn chain(
+        &self,
+        reading: &Reading,
+        memory: Memory,
+        stdin: Option<Box<dyn Source>>,
+    ) -> Chain {
+        let files = |paths: &[PathBuf]| -> Option<Box<dyn Source>> {
+            (!paths.is_empty())
+                .then(|| Box::new(Files::new(paths.to_vec(), reading.clone(), memory)) as _)
+        };
+        Chain::new(
+            [files(&self.before_stdin), stdin, files(&self.after_stdin)]
+                .into_iter()
+                .flatten()
+                .collect(),
+        )
+    }
+
+    /// Stdin from its start, with no spool, if it is an input.
+    pub(crate) fn unspooled_stdin(&self, reading: &Reading) -> Result<Option<Box<dyn Source>>> {
+        let reader: Box<dyn Read + Send> = match &self.stdin_copy {
+            _ if !self.has_stdin => return Ok(None),
+            Some(copy) => {
+                let rewound = copy.try_clone().and_then(|mut copy| copy.rewind().map(|()| copy));
+                Box::new(rewound.or_fail(ErrorKind::Storage, "could not read the copy of stdin")?)
+            }
+            None => Box::new(std::io::stdin()),
+        };
+        Ok(Some(Box::new(Stream::new(STDIN, reader, reading.clone()))))
+    }
+
+    /// Copies all of stdin to a nameless temporary file, so that it can be read twice.
+    pub(crate) async fn keep_stdin(&mut self) -> Result<()> {
+        if self.has_stdin {
+            let copy = || {
+                let mut copy = tempfile::tempfile()?;
+                std::io::copy(&mut std::io::stdin(), &mut copy).map(|_| copy)
+            };
+            let copied = move || {
+                copy().or_fail(ErrorKind::Storage, "could not copy stdin to a temporary file")
+            };
+            self.stdin_copy = Some(bricksink_sink::blocking(copied).await?);
+        }
+        Ok(())
+    }
+}

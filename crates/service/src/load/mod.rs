@@ -1,0 +1,60 @@
+//! Loading a table.
+
+pub(crate) mod copy;
+mod inference;
+
+use bricksink_schema::TableName;
+use bricksink_sink::Result;
+use clap::Args;
+
+pub use self::copy::dry_run;
+use crate::inputs::Inputs;
+use crate::job::Job;
+use crate::workspace::Workspace;
+use crate::{
+    BatchOptions, ChangeOptions, ConnectionOptions, Control, CopyRouteOptions, DeliveryOptions,
+    InputOptions, MappingOptions, RunOptions, SchemaOptions, StateOptions,
+};
+
+/// The settings of [`load`].
+#[derive(Debug, Clone, Args)]
+#[expect(missing_docs, reason = "the groups document themselves")]
+pub struct LoadOptions {
+    /// The table to load
+    #[arg(long, value_name = "C.S.T")]
+    pub table: TableName,
+    /// Convert the input for the live table, show what would happen, and write nothing
+    #[arg(long)]
+    pub dry_run: bool,
+    #[command(flatten)]
+    pub input: InputOptions,
+    #[command(flatten)]
+    pub connection: ConnectionOptions,
+    #[command(flatten)]
+    pub schema: SchemaOptions,
+    #[command(flatten)]
+    pub change: ChangeOptions,
+    #[command(flatten)]
+    pub mapping: MappingOptions,
+    #[command(flatten)]
+    pub batch: BatchOptions,
+    #[command(flatten)]
+    pub copy: CopyRouteOptions,
+    #[command(flatten)]
+    pub delivery: DeliveryOptions,
+    #[command(flatten)]
+    pub limits: RunOptions,
+    #[command(flatten)]
+    pub state: StateOptions,
+}
+
+/// Delivers what earlier runs left unfinished, then the inputs. The totals are in `control`, also
+/// after a failure.
+pub async fn load(options: &LoadOptions, control: &Control) -> Result<()> {
+    let inputs = Inputs::resolve(&options.input)?;
+    let workspace = Workspace::new(&options.connection)?;
+    let folder =
+        options.state.pipeline_folder(Some(workspace.client.host()), options.table.to_string())?;
+    let job = Job::open(&folder, inputs, (&options.delivery, &options.limits), control);
+    copy::load(options, &workspace, job).await
+}

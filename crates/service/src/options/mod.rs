@@ -1,0 +1,15 @@
+//! Every setting, declared once. A flag, a `BRICKSINK_*` variable and a config key share its name.
+
+mod connection;
+mod delivery;
+mod input;
+mod parse;
+mod state;
+mod table;
+
+pub use self::connection::ConnectionOptions;
+pub use self::delivery::{BatchOptions, DeliveryOptions, RunOptions};
+pub use self::input::{ConversionOptions, InputOptions};
+pub use self::parse::duration as parse_duration;
+pub use self::state::{LetterOptions, PipelineSelection, StateOptions};
+pub use self::table::{ChangeOptions, CopyRouteOptions, MappingOptions, SchemaOptions};
