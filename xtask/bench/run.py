@@ -6,7 +6,7 @@ from pathlib import Path
 import load
 import put
 import stage
-import zerobus
+import streams
 from measure import Setup
 from workloads import WORKLOADS, prepare
 
@@ -31,8 +31,8 @@ def main() -> None:
         "merge": lambda: load.merge(setup, workloads),
         "backlog": lambda: load.drain_backlog(setup, workloads[0], args.backlog_megabytes),
         "put": lambda: put.compare(setup, workloads),
-        "zerobus": lambda: zerobus.compare(setup, workloads, args.peers),
-        "slow-acks": lambda: zerobus.slow_acks(setup, workloads, args.stream_megabytes),
+        "zerobus": lambda: streams.compare(setup, workloads, args.peers),
+        "slow-acks": lambda: streams.slow_acks(setup, workloads, args.stream_megabytes),
     }
     for case in args.cases:
         cases[case]()
