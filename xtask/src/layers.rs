@@ -44,6 +44,7 @@ const ROWS: &[(Names, &[Names])] = &[
     (&["bricksink-zerobus"], &[PARQUET, ARROW]),
     // Delivery.
     (&["bricksink-source"], &[CLIENTS]),
+    (&["bricksink-source-http", "bricksink-source-kafka"], &[CLIENTS]),
     (&["bricksink-sink"], &[CLIENTS]),
     (&["bricksink-sink-table", "bricksink-sink-files"], &[TONIC]),
     (&["bricksink-sink-zerobus"], &[&["bricksink-sql", "bricksink-volumes"]]),

@@ -2,6 +2,7 @@
 #![expect(clippy::print_stdout, reason = "the tasks talk to a developer")]
 
 mod bench;
+mod chaos;
 mod codegen;
 mod demo;
 mod layers;
@@ -33,8 +34,10 @@ struct Args {
 enum Task {
     /// Load a sample into a new local workspace, and show the table and the dead letters
     Demo,
-    /// Run the Rust tests
+    /// Run the Rust tests and a short chaos run
     Test,
+    /// Load under seeded faults and kills, and check that no record is lost or doubled
+    Chaos(chaos::Options),
     /// Check formatting, clippy, docs, crate layers, generated code and Python
     Lint {
         /// The checks to run [default: all]
@@ -60,7 +63,8 @@ fn main() -> Result<()> {
     let python = Python::new(args.python)?;
     match args.task {
         Task::Demo => demo::run(&workspace),
-        Task::Test => test::rust(&workspace),
+        Task::Test => test::rust(&workspace).and_then(|()| chaos::run_briefly(&workspace)),
+        Task::Chaos(options) => chaos::run(&workspace, &options),
         Task::Lint { checks } => lint::run(&workspace, &python, &checks),
         Task::Codegen => codegen::run(false),
         Task::Conformance { pytest_args } => test::conformance(&workspace, &python, &pytest_args),
@@ -68,6 +72,7 @@ fn main() -> Result<()> {
         Task::Ci => {
             lint::run(&workspace, &python, &[])?;
             test::rust(&workspace)?;
+            chaos::run_briefly(&workspace)?;
             demo::run(&workspace)?;
             test::conformance(&workspace, &python, &[])
         }

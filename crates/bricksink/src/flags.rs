@@ -2,15 +2,15 @@
 
 use std::time::Duration;
 
-use bricksink_service::{LoadOptions, StageOptions, parse_duration};
-use clap::builder::BoolishValueParser;
-use clap::{Arg, ArgAction, Args, CommandFactory, FromArgMatches, Parser, Subcommand};
+use bricksink_service::{ConnectionOptions, EditOptions, ExportOptions, ListOptions, PartialName, with_environment_and_config, LoadOptions, StageOptions, parse_duration};
+use clap::{Args, CommandFactory, FromArgMatches, Parser, Subcommand};
 use tracing::Level;
 
-use crate::commands::{DlqCommand, SpoolCommand, StateCommand};
+use crate::commands::{CheckCommand, PutCommand, RunCommand, SchemaFormat, DlqCommand, SpoolCommand, StateCommand};
 
 const AFTER_HELP: &str = "\
 Every option can also be set in the environment: --state-dir as BRICKSINK_STATE_DIR, and so on.
+Below that comes [defaults] in the config file, where it is state_dir.
 
 Exit status:
   0  everything was delivered
@@ -18,9 +18,6 @@ Exit status:
   2  wrong usage or settings
   3  finished, with rejects in the dead-letter queue
   4  stopped with accepted records in the spool; run again without feeding them again";
-
-/// Settings that the standard `DATABRICKS_*` variables give.
-const STANDARD_SETTINGS: [&str; 3] = ["host", "profile", "warehouse"];
 
 /// Loads records into Databricks Unity Catalog.
 #[derive(Debug, Parser)]
@@ -53,6 +50,36 @@ pub(crate) enum Command {
         #[command(flatten)]
         run: RunFlags,
     },
+    /// Write records as files in a Volume
+    #[command(after_help = AFTER_HELP)]
+    Put(Box<PutCommand>),
+    /// Run the pipelines of a config file until stopped
+    Run(Box<RunCommand>),
+    /// Find out what would stop a load or a put, given its flags, and print any missing GRANT
+    Check(CheckCommand),
+    /// List catalogs, schemas, tables, volumes, files or warehouses
+    Ls {
+        /// Print one JSON object a line
+        #[arg(long)]
+        json: bool,
+        #[command(flatten)]
+        options: Box<ListOptions>,
+    },
+    /// Show a table's columns
+    Describe {
+        /// The table
+        #[arg(value_name = "C.S.T")]
+        name: PartialName,
+        /// How to show them
+        #[arg(long, value_enum, default_value_t)]
+        format: SchemaFormat,
+        #[command(flatten)]
+        connection: Box<ConnectionOptions>,
+    },
+    /// Write a table or a query's result as JSON Lines, CSV or Parquet
+    Export(Box<ExportOptions>),
+    /// Change or delete one row
+    Edit(Box<EditOptions>),
     /// Look at, mend and replay rejected records
     #[command(subcommand)]
     Dlq(DlqCommand),
@@ -78,8 +105,13 @@ pub(crate) struct RunFlags {
 
 impl Cli {
     /// Exits with a message if the usage is wrong.
-    pub(crate) fn from_flags_and_environment() -> Self {
-        let matches = with_variables(Self::command()).get_matches();
+    pub(crate) fn from_flags_environment_and_config() -> Self {
+        let arguments = Vec::from_iter(std::env::args_os());
+        let command = with_environment_and_config(Self::command(), &arguments).unwrap_or_else(|error| {
+            let message = crate::terminal::printable(&error.with_causes());
+            clap::Error::raw(clap::error::ErrorKind::InvalidValue, message + "\n").exit()
+        });
+        let matches = command.get_matches_from(arguments);
         Self::from_arg_matches(&matches).unwrap_or_else(|error| error.exit())
     }
 
@@ -89,25 +121,5 @@ impl Cli {
             (_, true) => Level::WARN,
             _ => Level::INFO,
         }
-    }
-}
-
-fn with_variables(command: clap::Command) -> clap::Command {
-    command.mut_args(with_variable).mut_subcommands(with_variables)
-}
-
-fn with_variable(flag: Arg) -> Arg {
-    let name = flag.get_long().filter(|name| !STANDARD_SETTINGS.contains(name));
-    let variable = name.map(|name| format!("BRICKSINK_{}", name.replace('-', "_").to_uppercase()));
-    // An empty variable counts as unset, as it does for Databricks' own tools.
-    let Some(variable) =
-        variable.filter(|name| std::env::var_os(name).is_some_and(|v| !v.is_empty()))
-    else {
-        return flag;
-    };
-    let flag = flag.env(variable).hide_env(true);
-    match flag.get_action() {
-        ArgAction::SetTrue => flag.value_parser(BoolishValueParser::new()),
-        _ => flag,
     }
 }

@@ -17,7 +17,7 @@ use crate::flags::Cli;
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 fn main() -> ExitCode {
-    let cli = Cli::from_flags_and_environment();
+    let cli = Cli::from_flags_environment_and_config();
     terminal::start_logging(cli.verbosity());
     run(cli).unwrap_or_else(|error| Exit::report(&error)).into()
 }

@@ -117,6 +117,16 @@ impl Identity {
         variables.into_iter().map(|(name, value)| (name.to_owned(), value)).collect()
     }
 
+    /// Differs from the OAuth secret, so that neither works in the other's place.
+    pub(crate) fn entra_secret(&self) -> String {
+        self.client_secret.replace("local-", "entra-")
+    }
+
+    /// Stands for a JWT that the workspace's federation policy admits.
+    pub(crate) fn identity_token(&self) -> String {
+        self.client_secret.replace("local-", "e30.e30.")
+    }
+
     /// New credentials, with the ports still to be chosen.
     pub(crate) fn generate() -> Self {
         let secret = || format!("local-{}", Uuid::new_v4().simple());

@@ -22,6 +22,7 @@
 mod answer;
 mod catalog;
 mod clock;
+mod cluster;
 mod data;
 mod delta;
 mod error;

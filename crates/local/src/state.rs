@@ -7,6 +7,7 @@ use std::sync::Arc;
 use parking_lot::{Mutex, RwLock};
 
 use crate::catalog::{Catalog, Kind, Object, Securable};
+use crate::cluster::Cluster;
 use crate::delta::{Snapshot, Table};
 use crate::error::Error;
 use crate::failure::{Result, fail};
@@ -21,6 +22,7 @@ pub(crate) struct State {
     pub(crate) tokens: Tokens,
     pub(crate) faults: Injector,
     pub(crate) warehouse: Warehouse,
+    pub(crate) cluster: Cluster,
     /// Held while an object is created or dropped, which touches both its folder and the catalog.
     pub(crate) ddl: Mutex<()>,
     catalog: RwLock<Arc<Catalog>>,
@@ -53,6 +55,7 @@ impl State {
             tokens: Tokens::default(),
             faults: Injector::default(),
             warehouse: Warehouse::default(),
+            cluster: Cluster::default(),
             ddl: Mutex::default(),
             catalog: RwLock::new(Arc::new(catalog)),
             tables: Mutex::default(),

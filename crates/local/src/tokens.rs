@@ -14,6 +14,8 @@ pub(crate) enum Audience {
     Workspace,
     /// Zerobus, for the tables with these full names.
     Zerobus(Vec<String>),
+    /// The Azure service with this resource or scope.
+    Azure(&'static str),
 }
 
 #[derive(Default)]

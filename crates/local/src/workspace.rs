@@ -6,8 +6,10 @@ use std::time::Duration;
 
 use crate::answer::Answer;
 use crate::catalog::PRINCIPAL;
+use crate::cluster::CLUSTER_ID;
 use crate::error::{Error, ErrorKind, Result};
 use crate::faults::Faults;
+use crate::rest::azure::TENANT;
 use crate::server::Server;
 use crate::warehouse::WAREHOUSE_ID;
 
@@ -57,6 +59,37 @@ impl Workspace {
     /// The id of the SQL warehouse.
     pub fn warehouse_id(&self) -> &str {
         WAREHOUSE_ID
+    }
+
+    /// The id of the all-purpose cluster.
+    pub fn cluster_id(&self) -> &str {
+        CLUSTER_ID
+    }
+
+    /// Terminates the cluster, which ends its commands.
+    pub fn stop_cluster(&self) {
+        self.server.state.cluster.terminate();
+    }
+
+    /// How many execution contexts are open on the cluster.
+    pub fn open_contexts(&self) -> usize {
+        self.server.state.cluster.context_count()
+    }
+
+    /// The service principal's Entra tenant. The workspace's host also serves as Entra, and as a
+    /// Key Vault that holds the secrets `token` and `client-secret`.
+    pub fn entra_tenant(&self) -> &str {
+        TENANT
+    }
+
+    /// The service principal's Entra secret.
+    pub fn entra_secret(&self) -> String {
+        self.server.state.identity.entra_secret()
+    }
+
+    /// An identity provider's token that the workspace trades for one of its own.
+    pub fn identity_token(&self) -> String {
+        self.server.state.identity.identity_token()
     }
 
     /// Runs one statement as the administrator, free of faults, and gives an object for each row.

@@ -13,6 +13,9 @@ use bricksink_record::{
 use bricksink_schema::Schema;
 use bytes::BytesMut;
 
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 const BLOCK_BYTES: usize = 1 << 20;
 const RUNS: usize = 5;
 

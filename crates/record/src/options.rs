@@ -21,6 +21,9 @@ pub struct DecodeOptions {
     pub track_absent: bool,
     /// Rejects a record that has a field, at any depth, which the table lacks.
     pub reject_unknown_fields: bool,
+    /// Takes a record that has no field for any column as a row of nulls, for callers that want
+    /// only a few fields of their records.
+    pub allow_unmatched: bool,
     /// Reads the records as changes to existing rows. This implies `track_absent`.
     pub changes: Option<Changes>,
 }

@@ -16,8 +16,19 @@ impl Window {
     }
 
     #[inline(always)]
+    pub(crate) fn bytes(self) -> [u8; Self::BYTES] {
+        self.0.to_array()
+    }
+
+    #[inline(always)]
     pub(crate) fn equal_to(self, byte: u8) -> u32 {
         self.same_as(Self(u8x16::splat(byte)))
+    }
+
+    #[inline(always)]
+    pub(crate) fn any_of(self, [a, b, c]: [u8; 3]) -> u32 {
+        let is = |byte| self.0.simd_eq(u8x16::splat(byte));
+        (is(a) | is(b) | is(c)).to_bitmask()
     }
 
     #[inline(always)]
@@ -52,45 +63,56 @@ pub(crate) fn find(bytes: &[u8], mut at: usize, byte: u8) -> usize {
 /// The byte at `at`, or zero past the end.
 #[inline(always)]
 pub(crate) fn byte_at(bytes: &[u8], at: usize) -> u8 {
-    bytes.get(at).copied().unwrap_or(0)
-}
-
-/// Reads the digits from `at` on, eight at a time, onto the end of `value`, which wraps.
-/// Returns the place after them.
-#[inline(always)]
-pub(crate) fn digits(bytes: &[u8], mut at: usize, value: &mut u64) -> usize {
-    const POWERS: [u64; 9] =
-        [1, 10, 100, 1_000, 10_000, 100_000, 1_000_000, 10_000_000, 100_000_000];
-    loop {
-        let word = u64::from_le_bytes(padded(bytes, at)) ^ 0x3030_3030_3030_3030;
-        let others = (word.wrapping_add(0x7676_7676_7676_7676) | word) & 0x8080_8080_8080_8080;
-        let count = others.trailing_zeros() / 8;
-        // Neighbouring digits fold into pairs, then fours, then all eight.
-        let ones = word.unbounded_shl(64 - 8 * count);
-        let pairs = (ones.wrapping_mul((10 << 8) + 1) >> 8) & 0x00FF_00FF_00FF_00FF;
-        let fours = (pairs.wrapping_mul((100 << 16) + 1) >> 16) & 0x0000_FFFF_0000_FFFF;
-        let eight = fours.wrapping_mul((10_000 << 32) + 1) >> 32;
-        *value = value.wrapping_mul(POWERS[count as usize]).wrapping_add(eight);
-        at += count as usize;
-        if count < 8 {
-            return at;
+    match bytes.get(at) {
+        Some(&byte) => byte,
+        None => {
+            std::hint::cold_path();
+            0
         }
     }
 }
 
+/// Reads the digits from `at` on, eight at a time, onto the end of `value`, which wraps.
+/// Returns that value and the place after them.
+#[inline(always)]
+pub(crate) fn digits(bytes: &[u8], mut at: usize, mut value: u64) -> (u64, usize) {
+    const POWERS: [u64; 8] = [1, 10, 100, 1_000, 10_000, 100_000, 1_000_000, 10_000_000];
+    let load = |at| {
+        let word = u64::from_le_bytes(padded(bytes, at)) ^ 0x3030_3030_3030_3030;
+        (word, (word.wrapping_add(0x7676_7676_7676_7676) | word) & 0x8080_8080_8080_8080)
+    };
+    let (mut word, mut others) = load(at);
+    while others == 0 {
+        std::hint::cold_path();
+        value = value.wrapping_mul(100_000_000).wrapping_add(fold(word));
+        at += 8;
+        (word, others) = load(at);
+    }
+    let count = others.trailing_zeros() / 8;
+    let last = fold(word << 8 << (56 - 8 * count));
+    (value.wrapping_mul(POWERS[count as usize]).wrapping_add(last), at + count as usize)
+}
+
+/// The number that eight digit values spell. Neighbours fold into pairs, then fours, then one.
+#[inline(always)]
+fn fold(ones: u64) -> u64 {
+    let pairs = (ones.wrapping_mul((10 << 8) + 1) >> 8) & 0x00FF_00FF_00FF_00FF;
+    let fours = (pairs.wrapping_mul((100 << 16) + 1) >> 16) & 0x0000_FFFF_0000_FFFF;
+    fours.wrapping_mul((10_000 << 32) + 1) >> 32
+}
+
 #[inline(always)]
 fn padded<const N: usize>(bytes: &[u8], at: usize) -> [u8; N] {
-    match bytes.get(at..).and_then(<[u8]>::first_chunk) {
+    match bytes.get(at..at.wrapping_add(N)).and_then(<[u8]>::first_chunk) {
         Some(chunk) => *chunk,
-        None => tail(bytes, at),
+        None => tail(bytes, at).to_le_bytes().first_chunk().copied().unwrap_or([0; N]),
     }
 }
 
+/// Gathers in a register, because a wide load right after narrow stores would stall.
 #[cold]
 #[inline(never)]
-fn tail<const N: usize>(bytes: &[u8], at: usize) -> [u8; N] {
+fn tail(bytes: &[u8], at: usize) -> u128 {
     let rest = bytes.get(at..).unwrap_or_default();
-    let mut chunk = [0; N];
-    chunk[..rest.len()].copy_from_slice(rest);
-    chunk
+    rest.iter().rev().fold(0, |word, &byte| word << 8 | u128::from(byte))
 }

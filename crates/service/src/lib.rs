@@ -22,21 +22,36 @@
 //! # }
 //! ```
 
+mod browse;
+mod cells;
+mod check;
+mod config;
+mod connection;
 mod control;
+mod edit;
+mod export;
 mod inputs;
 mod job;
 mod load;
 mod options;
+pub mod put;
 mod replay;
+pub mod run;
+pub mod sources;
 mod stage;
 mod workspace;
 
+pub use browse::{ListOptions, Listed, avro_schema, describe, list};
+pub use check::{CheckLine, Verdict, check_connection, check_load, check_volume};
+pub use config::{Config, Section, with_environment_and_config};
 pub use control::Control;
+pub use edit::{EditOptions, edit};
+pub use export::{ExportFormat, ExportOptions, Exported, export};
 pub use load::{LoadOptions, dry_run, load};
 pub use options::{
     BatchOptions, ChangeOptions, ConnectionOptions, ConversionOptions, CopyRouteOptions,
-    DeliveryOptions, InputOptions, LetterOptions, MappingOptions, PipelineSelection, RunOptions,
-    SchemaOptions, StateOptions, parse_duration,
+    DeliveryOptions, InputOptions, LetterOptions, MappingOptions, PartialName, PipelineSelection, Route, RunOptions,
+    SchemaName, SchemaOptions, StateOptions, ZerobusOptions, parse_duration,
 };
 pub use replay::{ReplayOptions, replay};
 pub use stage::{StageOptions, stage};

@@ -8,11 +8,11 @@ use bricksink_source::Letters;
 use clap::Args;
 
 use crate::job::lock;
-use crate::load::copy;
+use crate::load::{copy, zerobus};
 use crate::workspace::Workspace;
 use crate::{
     BatchOptions, ConnectionOptions, Control, ConversionOptions, CopyRouteOptions, LetterOptions,
-    PipelineSelection, RunOptions,
+    PipelineSelection, Route, RunOptions, ZerobusOptions,
 };
 
 /// The settings of [`replay`].
@@ -37,6 +37,8 @@ pub struct ReplayOptions {
     pub batch: BatchOptions,
     #[command(flatten)]
     pub copy: CopyRouteOptions,
+    #[command(flatten)]
+    pub zerobus: ZerobusOptions,
     #[command(flatten)]
     pub limits: RunOptions,
 }
@@ -67,6 +69,11 @@ pub async fn replay(options: &ReplayOptions, control: &Control) -> Result<()> {
         let table: TableName = key.destination.parse().map_err(|_| {
             Error::new(ErrorKind::Settings, format!("{} is not a table", key.destination))
         })?;
+        if options.zerobus.route()? == Route::Zerobus {
+            let route = zerobus::destination(&table, &workspace, &options.zerobus, &options.batch)?;
+            replay_into(route, &folder, options, control).await?;
+            continue;
+        }
         let destination =
             copy::destination(&table, &workspace, &options.copy, &options.batch).await?;
         replay_into(destination.for_replay(options.overwrite_newer), &folder, options, control)

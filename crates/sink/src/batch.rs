@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::journal::{BatchEntry, Journal};
-use crate::{Context, ErrorKind, Outcome, RecordSet, Result, blocking};
+use crate::{Context, Custody, ErrorKind, Outcome, RecordSet, Result, blocking};
 
 /// Names a batch everywhere: in the journal, in staging folders and in the dead-letter queue.
 ///
@@ -112,9 +112,15 @@ impl Batch {
 #[derive(Clone)]
 pub struct Notes {
     pub(crate) journal: Journal,
+    pub(crate) custody: Custody,
 }
 
 impl Notes {
+    /// Where a sink accounts for the records that it holds past their batch.
+    pub fn custody(&self) -> Custody {
+        self.custody.clone()
+    }
+
     /// A random name that only this pipeline's state folder has, for marking what is ours.
     pub fn writer_id(&self) -> String {
         self.journal.writer_id()

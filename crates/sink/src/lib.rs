@@ -33,6 +33,7 @@
 //! - Each reject is in the dead-letter queue once.
 
 mod batch;
+mod custody;
 mod engine;
 mod error;
 mod journal;
@@ -45,6 +46,7 @@ mod sink;
 mod state;
 
 pub use batch::{Batch, BatchId, Notes, from_stored, random_name, to_stored};
+pub use custody::Custody;
 pub use engine::{Pipeline, RejectLimit};
 pub use error::{Context, Error, ErrorKind, Result, blocking};
 pub use monitor::{Monitor, Summary, Totals};

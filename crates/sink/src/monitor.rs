@@ -24,9 +24,9 @@ pub struct Totals {
     pub rejected: u64,
     /// Records that a later record of the same key made needless.
     pub superseded: u64,
-    /// Records discarded at a full spool, which happens only on request.
+    /// Records discarded for want of room, which happens only on request.
     pub dropped: u64,
-    /// Records that are not yet behind the checkpoint.
+    /// Records that are not yet behind the checkpoint, or that the sink still holds.
     pub pending: u64,
 }
 
@@ -39,9 +39,11 @@ pub struct Summary {
     pub totals: Totals,
     /// Records that were sent more than once.
     pub resent: u64,
+    /// Records that were filed under the current time, for want of their own.
+    pub time_fallbacks: u64,
     /// How many records this run put in the spool. Feeding can go on after that many.
     pub accepted: u64,
-    /// How many of the pending records wait in the spool.
+    /// How many of the pending records wait in the spool, or went through it to an open file.
     pub spooled: u64,
     /// Fields that no column took, and how often each came.
     pub ignored_fields: BTreeMap<String, u64>,
@@ -102,6 +104,7 @@ impl Monitor {
         Summary {
             totals,
             resent: tally.resent,
+            time_fallbacks: tally.untimed,
             accepted: tally.intake.as_ref().map_or(0, Intake::accepted),
             spooled,
             ignored_fields: tally.fields.ignored().clone(),
@@ -121,6 +124,9 @@ pub(crate) struct Tally {
     /// What is behind the checkpoint.
     settled: Totals,
     resent: u64,
+    untimed: u64,
+    /// The records that the sink holds past their batch.
+    in_custody: u64,
     /// The batch being collected.
     open: Held,
     sealed: BTreeMap<BatchId, Held>,
@@ -182,7 +188,9 @@ impl Tally {
     }
 
     pub(crate) fn settle(&mut self, batch: &BatchEntry, outcome: &Outcome) {
-        self.settled.read += batch.records() - outcome.vanished;
+        self.settled.read += batch.records() - outcome.vanished - outcome.held;
+        self.settled.dropped += outcome.dropped;
+        self.untimed += outcome.untimed;
         self.settled.delivered += outcome.delivered;
         self.settled.superseded += outcome.superseded;
         self.settled.rejected += batch.rejected.len() + outcome.refused_count();
@@ -194,6 +202,25 @@ impl Tally {
                 self.any_converted = true;
             }
         }
+    }
+
+    pub(crate) fn hold(&mut self, records: u64, last_batch: Option<&BatchId>) {
+        self.in_custody = records;
+        if let Some(batch) = last_batch.and_then(|id| self.sealed.get_mut(id)) {
+            batch.pending = batch.rejects;
+        }
+    }
+
+    pub(crate) fn settle_held(&mut self, delivered: u64, rejected: u64) {
+        self.in_custody = self.in_custody.saturating_sub(delivered + rejected);
+        self.settled.read += delivered + rejected;
+        self.settled.delivered += delivered;
+        self.settled.rejected += rejected;
+    }
+
+    pub(crate) fn skip_held(&mut self, file: PathBuf) {
+        self.in_custody = self.in_custody.saturating_sub(1);
+        self.skipped.insert(file);
     }
 
     pub(crate) fn release(&mut self, id: &BatchId) {
@@ -208,7 +235,7 @@ impl Tally {
 
     /// How many records this run has converted or taken over, and how many of them are rejects.
     pub(crate) fn records_and_rejects(&self) -> (u64, u64) {
-        let start = (self.settled.read, self.settled.rejected);
+        let start = (self.settled.read + self.in_custody, self.settled.rejected);
         self.held().fold(start, |sum, held| (sum.0 + held.pending, sum.1 + held.rejects))
     }
 
@@ -223,7 +250,11 @@ impl Tally {
         let not_yet_read = backlog.saturating_sub(self.held().map(|held| held.spooled).sum());
         let pending = not_yet_read + self.held().map(|held| held.pending).sum::<u64>();
         let spooled = not_yet_read + self.held().map(|h| h.spooled.min(h.pending)).sum::<u64>();
+        // What the sink holds of an intake's records must not be fed again either.
+        let accepted = self.intake.as_ref().map_or(0, Intake::accepted);
+        let (pending, spooled) =
+            (pending + self.in_custody, spooled + self.in_custody.min(accepted));
         let read = self.settled.read + pending + dropped;
-        (Totals { read, pending, dropped, ..self.settled }, spooled)
+        (Totals { read, pending, dropped: dropped + self.settled.dropped, ..self.settled }, spooled)
     }
 }

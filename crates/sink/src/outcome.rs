@@ -21,6 +21,13 @@ pub struct Outcome {
     pub vanished: u64,
     /// Records that were sent more than once, and so may have landed more than once.
     pub resent: u64,
+    /// Records that the sink has made durable and will deliver later, accounting for them through
+    /// its [`Custody`](crate::Custody).
+    pub held: u64,
+    /// Records that the sink discarded for want of room, as the user asked it to.
+    pub dropped: u64,
+    /// Records that were filed under the current time, for want of their own.
+    pub untimed: u64,
 }
 
 /// Records that a destination refused for one reason.
@@ -61,6 +68,7 @@ impl Outcome {
     }
 
     pub(crate) fn accounted(&self) -> u64 {
-        self.delivered + self.superseded + self.refused_count() + self.vanished
+        let gone = self.superseded + self.refused_count() + self.vanished + self.dropped;
+        self.delivered + self.held + gone
     }
 }

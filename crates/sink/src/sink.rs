@@ -10,7 +10,7 @@ use bricksink_source::{Chunk, ChunkLimits, Input};
 use futures::future::BoxFuture;
 use serde_json::Value;
 
-use crate::{Batch, BatchId, Notes, Outcome, RecordSet, Result};
+use crate::{Batch, BatchId, Error, Notes, Outcome, RecordSet, Result};
 
 /// A place that records go to, not yet contacted.
 #[async_trait]
@@ -84,6 +84,16 @@ pub trait Sink: Send + Sync + 'static {
     /// Removes everything that this pipeline has left at the destination. Called only while no batch
     /// is open or unsettled: before reading starts, and after it ends.
     async fn sweep(&self) -> Result<()> {
+        Ok(())
+    }
+
+    /// Delivers held records, alongside every other call. It returns only to fail the connection.
+    async fn work(&self) -> Error {
+        std::future::pending().await
+    }
+
+    /// Asks for held records to be delivered now. Every earlier batch is settled.
+    async fn flush(&self) -> Result<()> {
         Ok(())
     }
 

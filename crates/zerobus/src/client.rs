@@ -1,6 +1,6 @@
 use std::sync::Arc;
 
-use bricksink_http::{Client, OAuthClient, Retries, Scope, Setting, Settings, Token};
+use bricksink_http::{AuthType, Client, OAuthClient, Retries, Scope, Setting, Settings, Token};
 use bricksink_schema::TableName;
 use serde_json::json;
 use tonic::metadata::{AsciiMetadataValue, MetadataMap};
@@ -25,7 +25,8 @@ pub struct Zerobus {
 }
 
 impl Zerobus {
-    /// Checks the settings. Zerobus takes only a service principal, so any token is ignored.
+    /// Checks the settings. Zerobus takes only a service principal's OAuth secret or token
+    /// federation, so any other credentials are ignored.
     ///
     /// # Errors
     ///
@@ -33,8 +34,13 @@ impl Zerobus {
     pub fn new(settings: &Settings, table: &TableName) -> Result<Self, Error> {
         settings.host()?;
         settings.require(Setting::ZerobusEndpoint)?;
+        if let Ok(AuthType::FederationFromVariable | AuthType::FederationFromFile) =
+            settings.auth_type()
+        {
+            return Self::with_client(Client::new(settings)?, table);
+        }
         let id = settings.require(Setting::ClientId)?;
-        let principal = OAuthClient::new(id, settings.require(Setting::ClientSecret)?);
+        let principal = OAuthClient::new(id, settings.secret(Setting::ClientSecret)?);
         Self::with_client(Client::with_credentials(settings, Arc::new(principal))?, table)
     }
 

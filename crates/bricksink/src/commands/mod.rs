@@ -1,7 +1,12 @@
 //! One module for each family of commands.
 
+mod browse;
+mod check;
 mod dlq;
 mod dry_run;
+mod put;
+mod rows;
+mod run;
 mod spool;
 mod state;
 
@@ -13,7 +18,11 @@ use anyhow::Context;
 use bricksink_service as service;
 use bricksink_sink::{PipelineFolder, PipelineKey};
 
+pub(crate) use self::browse::SchemaFormat;
+pub(crate) use self::check::CheckCommand;
 pub(crate) use self::dlq::DlqCommand;
+pub(crate) use self::put::PutCommand;
+pub(crate) use self::run::RunCommand;
 pub(crate) use self::spool::SpoolCommand;
 pub(crate) use self::state::StateCommand;
 use crate::exit::Exit;
@@ -30,15 +39,21 @@ pub(crate) async fn run(command: Command) -> anyhow::Result<Exit> {
         Command::Stage { options, run } => {
             return supervise(&run, async |control| service::stage(&options, control).await).await;
         }
+        Command::Put(command) => return command.run().await,
+        Command::Run(command) => return command.run().await,
+        Command::Check(command) => command.run().await,
+        Command::Ls { json, options } => browse::list(&options, json).await,
+        Command::Describe { name, format, connection } => browse::describe(&name, &connection, format).await,
+        Command::Export(options) => rows::export(&options).await,
+        Command::Edit(options) => rows::edit(&options).await,
         Command::Dlq(command) => command.run().await,
         Command::Spool(command) => command.run(),
         Command::State(command) => command.run(),
     };
     // A listing that is piped into `head` has done its job.
     let is_broken_pipe = |error: &anyhow::Error| {
-        error
-            .downcast_ref::<io::Error>()
-            .is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe)
+        let cause = error.downcast_ref::<io::Error>();
+        cause.is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe)
     };
     exit.or_else(|error| if is_broken_pipe(&error) { Ok(Exit::Success) } else { Err(error) })
 }

@@ -19,6 +19,8 @@ pub(crate) enum Cast {
     StoreByPosition,
     /// Into a table's column, with struct fields matched by name.
     StoreByName,
+    /// Like `StoreByName`, with NULL for the struct fields that the source lacks.
+    StoreFilling,
 }
 
 impl Cast {
@@ -45,12 +47,12 @@ impl Cast {
             (Type::Map(key, value), Type::Map(to_key, to_value)) => {
                 return self.check(key, to_key).and(self.check(value, to_value));
             }
-            (Type::Struct(from), Type::Struct(to)) if from.len() == to.len() => {
+            (Type::Struct(from), Type::Struct(to))
+                if from.len() == to.len() || self == Self::StoreFilling =>
+            {
                 return to.iter().enumerate().try_for_each(|(index, field)| {
-                    self.check(
-                        &from[self.source_of(from, index, field)?].data_type,
-                        &field.data_type,
-                    )
+                    let source = self.source_of(from, index, field)?;
+                    source.map_or(Ok(()), |at| self.check(&from[at].data_type, &field.data_type))
                 });
             }
             _ if source == target => true,
@@ -87,7 +89,9 @@ impl Cast {
             }
             (Value::List(items), Type::Struct(from), Type::Struct(to)) => {
                 let items = to.iter().enumerate().map(|(index, field)| {
-                    let index = self.source_of(from, index, field)?;
+                    let Some(index) = self.source_of(from, index, field)? else {
+                        return Ok(Value::Null);
+                    };
                     self.value(items[index].clone(), &from[index].data_type, &field.data_type)
                 });
                 Value::List(items.collect::<Result<_>>()?)
@@ -128,20 +132,21 @@ impl Cast {
     }
 
     fn stores(self) -> bool {
-        matches!(self, Self::StoreByName | Self::StoreByPosition)
+        !matches!(self, Self::Explicit | Self::Try)
     }
 
-    fn source_of(self, from: &[Field], index: usize, field: &Field) -> Result<usize> {
-        if self != Self::StoreByName {
-            return Ok(index);
+    fn source_of(self, from: &[Field], index: usize, field: &Field) -> Result<Option<usize>> {
+        match (self, position_of(from, &field.name)) {
+            (Self::StoreByName, None) => {
+                fail!(
+                    "DELTA_UPDATE_SCHEMA_MISMATCH_EXPRESSION",
+                    "No value for field {}.",
+                    field.name
+                )
+            }
+            (Self::StoreByName | Self::StoreFilling, place) => Ok(place),
+            _ => Ok(Some(index)),
         }
-        position_of(from, &field.name).ok_or_else(|| {
-            failure!(
-                "DELTA_UPDATE_SCHEMA_MISMATCH_EXPRESSION",
-                "No value for field {}.",
-                field.name
-            )
-        })
     }
 
     fn overflow(self, number: &Value, source: &Type, target: &Type) -> Failure {

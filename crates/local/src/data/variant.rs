@@ -1,5 +1,6 @@
 //! VARIANT values to and from JSON text.
 
+use std::collections::HashSet;
 use std::fmt;
 
 use parquet_variant::{
@@ -9,7 +10,7 @@ use serde::de::{Deserialize, Deserializer, MapAccess, Visitor};
 use serde_json::value::RawValue;
 
 use super::{Value, text};
-use crate::failure::{INTERNAL, Result, fail, failure};
+use crate::failure::{Failure, INTERNAL, Result, fail, failure};
 
 /// Spark's JSON parser stops at the same depth.
 const MAX_DEPTH: usize = 1000;
@@ -24,7 +25,7 @@ pub(crate) fn parse(json: &str) -> Result<Value> {
         append(json, &mut builder, 0)?;
         Ok(builder.try_finish()?)
     });
-    let (metadata, value) = built.map_err(|error: crate::failure::Failure| {
+    let (metadata, value) = built.map_err(|error: Failure| {
         let class = "MALFORMED_RECORD_IN_PARSING.WITHOUT_SUGGESTION";
         failure!(class, "Malformed records are detected in record parsing: {}.", error.message)
     })?;
@@ -47,8 +48,12 @@ fn append(json: &RawValue, builder: &mut impl VariantBuilderExt, depth: usize) -
     }
     match json.as_bytes().first() {
         Some(b'{') => {
-            let mut object = builder.try_new_object()?.with_validate_unique_fields(true);
+            let mut object = builder.try_new_object()?;
+            let mut seen = HashSet::new();
             for (key, member) in serde_json::from_str::<Members>(json)?.0 {
+                if !seen.insert(key.clone()) {
+                    fail!("VARIANT_DUPLICATE_KEY", "the key '{key}' is repeated");
+                }
                 append(member, &mut ObjectFieldBuilder::new(&key, &mut object), depth + 1)?;
             }
             object.finish();

@@ -5,7 +5,7 @@ use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use arrow::array::RecordBatch;
+use arrow::array::{Array, ArrayRef, AsArray, ListArray, MapArray, RecordBatch, StructArray};
 use arrow::datatypes::{DataType, Field as ArrowField, Schema};
 use parquet::arrow::arrow_reader::{ArrowReaderOptions, ParquetRecordBatchReaderBuilder};
 use parquet::arrow::arrow_writer::ArrowWriterOptions;
@@ -15,7 +15,7 @@ use parquet::file::properties::{EnabledStatistics, WriterProperties};
 use uuid::Uuid;
 
 use super::keys;
-use crate::data::{Field, Rows, Type, arrays};
+use crate::data::{Field, Rows, Type, arrays, same_name};
 use crate::failure::Result;
 
 pub(crate) type ParquetFile = ParquetRecordBatchReaderBuilder<File>;
@@ -94,11 +94,42 @@ pub(crate) fn read_parquet(
     let batch: Option<RecordBatch> = reader.next().transpose()?;
     let arrays = fields.iter().zip(places).map(|(field, place)| {
         match batch.as_ref().zip(place.and_then(|place| wanted.binary_search(&place).ok())) {
-            Some((batch, index)) => arrays::convert(batch.column(index), &field.data_type.arrow()),
+            Some((batch, index)) => by_name(batch.column(index), &field.data_type),
             None => Ok(arrays::nulls(&field.data_type, count)),
         }
     });
     Ok(Rows { fields: fields.to_vec(), arrays: arrays.collect::<Result<_>>()?, count })
+}
+
+/// Gives a stored array its type in memory. Struct fields added since it was written are NULL.
+fn by_name(array: &ArrayRef, data_type: &Type) -> Result<ArrayRef> {
+    let nulls = array.nulls().cloned();
+    Ok(match (array.data_type(), data_type, data_type.arrow()) {
+        (DataType::Struct(stored), Type::Struct(fields), DataType::Struct(target)) => {
+            let children = fields.iter().map(|field| {
+                match stored.iter().position(|it| same_name(it.name(), stored_name(field))) {
+                    Some(place) => by_name(array.as_struct().column(place), &field.data_type),
+                    None => Ok(arrays::nulls(&field.data_type, array.len())),
+                }
+            });
+            Arc::new(StructArray::try_new(target, children.collect::<Result<_>>()?, nulls)?)
+        }
+        (DataType::List(_), Type::Array(element), DataType::List(target)) => {
+            let list = array.as_list::<i32>();
+            let items = by_name(list.values(), element)?;
+            Arc::new(ListArray::try_new(target, list.offsets().clone(), items, nulls)?)
+        }
+        (DataType::Map(..), Type::Map(key, value), DataType::Map(target, _)) => {
+            let map = array.as_map();
+            let pair = vec![by_name(map.keys(), key)?, by_name(map.values(), value)?];
+            let DataType::Struct(names) = target.data_type().clone() else {
+                return Ok(array.clone());
+            };
+            let entries = StructArray::try_new(names, pair, None)?;
+            Arc::new(MapArray::try_new(target, map.offsets().clone(), entries, nulls, false)?)
+        }
+        (.., target) => arrays::convert(array, &target)?,
+    })
 }
 
 /// The Arrow type that a value has outside this program.

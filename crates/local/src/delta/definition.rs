@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet, HashSet};
 use uuid::Uuid;
 
 use crate::data::{Field, Type, position_of};
-use crate::failure::{Result, UNSUPPORTED, fail};
+use crate::failure::{Result, UNSUPPORTED, fail, failure};
 
 /// Keys of column metadata.
 pub(crate) mod keys {
@@ -54,10 +54,12 @@ impl Definition {
     }
 
     pub(crate) fn add_columns(&mut self, columns: Vec<Field>) -> Result<()> {
+        self.add_fields(&[], columns)
+    }
+
+    /// Adds fields to the struct at `parent`, or columns if the path is empty.
+    pub(crate) fn add_fields(&mut self, parent: &[String], columns: Vec<Field>) -> Result<()> {
         for column in columns {
-            if position_of(&self.columns, &column.name).is_some() {
-                fail!("FIELD_ALREADY_EXISTS", "The column `{}` already exists.", column.name);
-            }
             if has(&column, &Type::Void) {
                 fail!(
                     "DELTA_COMPLEX_TYPE_COLUMN_CONTAINS_NULL_TYPE",
@@ -72,7 +74,13 @@ impl Definition {
                 let class = "WRONG_COLUMN_DEFAULTS_FOR_DELTA_FEATURE_NOT_ENABLED";
                 self.require_feature("allowColumnDefaults", class)?;
             }
-            self.columns.push(column);
+            let siblings = fields_at(&mut self.columns, parent).ok_or_else(|| {
+                failure!("FIELD_NOT_FOUND", "The table has no struct {}.", parent.join("."))
+            })?;
+            if position_of(siblings, &column.name).is_some() {
+                fail!("FIELD_ALREADY_EXISTS", "The column `{}` already exists.", column.name);
+            }
+            siblings.push(column);
         }
         self.settle_names(&|_| format!("col-{}", Uuid::new_v4()))
     }
@@ -180,6 +188,23 @@ impl Definition {
             self.properties.insert(MAX_COLUMN_ID.into(), last_id.to_string());
         }
         Ok(())
+    }
+}
+
+/// The fields of the struct at `path`, where `element`, `key` and `value` enter collections.
+fn fields_at<'a>(fields: &'a mut Vec<Field>, path: &[String]) -> Option<&'a mut Vec<Field>> {
+    let Some((name, mut rest)) = path.split_first() else { return Some(fields) };
+    let place = position_of(fields, name)?;
+    let mut inner = &mut fields[place].data_type;
+    loop {
+        inner = match (inner, rest.first().map(String::as_str)) {
+            (Type::Struct(fields), _) => return fields_at(fields, rest),
+            (Type::Array(inner), Some("element"))
+            | (Type::Map(inner, _), Some("key"))
+            | (Type::Map(_, inner), Some("value")) => inner,
+            _ => return None,
+        };
+        rest = &rest[1..];
     }
 }
 

@@ -74,18 +74,29 @@ async fn token(
     Form(form): Form<HashMap<String, String>>,
 ) -> Result<Json<Value>, Refusal> {
     let field = |name| form.get(name).map_or("", String::as_str);
-    if field("grant_type") != "client_credentials" {
-        return Err(refuse(
-            StatusCode::BAD_REQUEST,
-            "unsupported_grant_type",
-            "Unknown grant type",
-        ));
-    }
     let basic = headers.get("authorization").and_then(|it| it.as_bytes().strip_prefix(b"Basic "));
-    let client = basic.and_then(|encoded| BASE64_STANDARD.decode(encoded).ok());
-    let client =
-        client.unwrap_or_else(|| [field("client_id"), field("client_secret")].join(":").into());
-    if client != format!("{PRINCIPAL}:{}", state.identity.client_secret).as_bytes() {
+    let is_known = match field("grant_type") {
+        "client_credentials" => {
+            let client = basic.and_then(|encoded| BASE64_STANDARD.decode(encoded).ok());
+            let in_form = || [field("client_id"), field("client_secret")].join(":").into();
+            client.unwrap_or_else(in_form)
+                == format!("{PRINCIPAL}:{}", state.identity.client_secret).as_bytes()
+        }
+        "urn:ietf:params:oauth:grant-type:token-exchange" => {
+            field("subject_token_type") == "urn:ietf:params:oauth:token-type:jwt"
+                && field("subject_token") == state.identity.identity_token()
+                && form.get("client_id").is_none_or(|id| id == PRINCIPAL)
+                && basic.is_none()
+        }
+        _ => {
+            return Err(refuse(
+                StatusCode::BAD_REQUEST,
+                "unsupported_grant_type",
+                "Unknown grant type",
+            ));
+        }
+    };
+    if !is_known {
         return Err(refuse(
             StatusCode::UNAUTHORIZED,
             "invalid_client",

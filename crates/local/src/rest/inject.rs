@@ -62,9 +62,11 @@ fn classify(method: &Method, path: &str) -> Call {
         ("GET", ["api", _, "fs", ..]) => Call::List,
         ("HEAD", ["api", _, "fs", ..]) => Call::Stat,
         ("DELETE", ["api", _, "fs", ..]) => Call::Delete,
-        (_, ["api", _, "sql", "statements"]) => Call::Submit,
-        (_, ["api", _, "sql", "statements", _]) => Call::Poll,
-        (_, ["api", _, "sql", "statements", _, "cancel"]) => Call::Cancel,
+        (_, ["api", _, "sql", "statements"] | ["api", _, "commands", "execute"]) => Call::Submit,
+        (_, ["api", _, "sql", "statements", _] | ["api", _, "commands", "status"]) => Call::Poll,
+        (_, ["api", _, "sql", "statements", _, "cancel"] | ["api", _, "commands", "cancel"]) => {
+            Call::Cancel
+        }
         (_, ["api", _, "sql", "statements", ..] | ["results", ..]) => Call::Chunk,
         (_, ["api", _, "sql", "history", ..]) => Call::History,
         (_, ["api", _, "unity-catalog", "tables", _]) => Call::TableGet,
@@ -83,7 +85,10 @@ async fn describe(request: Request, call: Call) -> (Request, String) {
     let (parts, body) = request.into_parts();
     let body = to_bytes(body, MAX_JSON_BODY).await.unwrap_or_default();
     let json: serde_json::Value = serde_json::from_slice(&body).unwrap_or_default();
-    (Request::from_parts(parts, body.into()), json["statement"].as_str().unwrap_or_default().into())
+    (
+        Request::from_parts(parts, body.into()),
+        json["statement"].as_str().or(json["command"].as_str()).unwrap_or_default().into(),
+    )
 }
 
 /// The reply of a fault that keeps the request from having any effect.

@@ -1,7 +1,9 @@
 //! The REST APIs.
 
 mod auth;
+pub(crate) mod azure;
 mod catalog;
+mod clusters;
 pub(crate) mod control;
 mod files;
 mod history;
@@ -31,10 +33,12 @@ pub(crate) fn router(state: Arc<State>) -> Router {
         .merge(statements::routes())
         .merge(history::routes())
         .merge(warehouses::routes())
+        .merge(clusters::routes())
         .merge(catalog::routes())
         .layer(from_fn_with_state(state.clone(), auth::require_token));
     authenticated
         .merge(auth::routes())
+        .merge(azure::routes())
         .merge(statements::link_routes())
         .fallback(async || ApiError::new(404, "ENDPOINT_NOT_FOUND", "No API found for this path."))
         .layer(from_fn_with_state(state.clone(), inject::faults))

@@ -24,8 +24,13 @@ pub(super) struct Params<T>(pub(super) T);
 
 impl ApiError {
     pub(super) fn new(status: u16, code: &str, message: impl ToString) -> Self {
+        Self::with_body(status, json!({"error_code": code, "message": message.to_string()}))
+    }
+
+    /// For an API that has its own form of error.
+    pub(super) fn with_body(status: u16, body: Value) -> Self {
         let status = StatusCode::from_u16(status).unwrap_or(StatusCode::INTERNAL_SERVER_ERROR);
-        Self { status, body: json!({"error_code": code, "message": message.to_string()}) }
+        Self { status, body }
     }
 
     pub(super) fn invalid(message: impl ToString) -> Self {

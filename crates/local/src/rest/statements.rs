@@ -91,7 +91,8 @@ async fn submit(state: Shared, body: Bytes) -> Reply {
     let parameters = parameters(submission.parameters.unwrap_or_default())?;
     let Submission { statement: text, catalog, schema, query_tags, .. } = submission;
     let tags = query_tags.into_iter().flatten().take(MAX_TAGS).collect();
-    let statement = state.submit(Job { text, catalog, schema, parameters }, tags, shape);
+    let statement =
+        state.submit(Job { text, catalog, schema, parameters, settings: None }, tags, shape);
     if seconds == 0 {
         return describe(&state, &statement, Progress::Pending);
     }

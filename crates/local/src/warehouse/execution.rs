@@ -9,7 +9,7 @@ use crate::catalog::PRINCIPAL;
 use crate::data::Rows;
 use crate::failure::{Failure, INTERNAL, Result, fail, failure};
 use crate::faults::{Call, Effect, Fault};
-use crate::sql::{Parameters, Session};
+use crate::sql::{Parameters, Session, Settings};
 use crate::state::State;
 
 const CANCELLED: &str = "QUERY_CANCELLED";
@@ -20,6 +20,8 @@ pub(crate) struct Job {
     pub(crate) catalog: Option<String>,
     pub(crate) schema: Option<String>,
     pub(crate) parameters: Parameters,
+    /// Those of its execution context, if it runs on the cluster.
+    pub(crate) settings: Option<Arc<Settings>>,
 }
 
 pub(crate) enum Outcome {
@@ -75,6 +77,7 @@ impl Job {
             catalog: self.catalog.unwrap_or(defaults.catalog),
             schema: self.schema.unwrap_or(defaults.schema),
             parameters: self.parameters,
+            settings: self.settings.as_deref(),
             before_commit: &before_commit,
             ..defaults
         };

@@ -105,7 +105,9 @@ impl State {
             cancelled: AtomicBool::new(false),
         });
         self.warehouse.statements.lock().push(statement.clone());
-        self.warehouse.start();
+        if job.settings.is_none() {
+            self.warehouse.start();
+        }
         let (state, running) = (self.clone(), statement.clone());
         tokio::spawn(async move {
             let progress = match job.run(state, running.clone()).await {

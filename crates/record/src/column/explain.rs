@@ -3,12 +3,17 @@
 use bricksink_schema::DataType;
 
 use crate::RejectCode::{AmbiguousValue, InvalidValue, OutOfRange};
-use crate::convert::{Problem, Scalar};
+use crate::convert::Problem;
 use crate::reject::{Fault, excerpt};
 
 #[cold]
 #[inline(never)]
-pub(super) fn problem(problem: Problem, value: Scalar<'_>, data_type: &DataType) -> Fault {
+pub(super) fn problem(
+    problem: Problem,
+    written: &[u8],
+    is_text: bool,
+    data_type: &DataType,
+) -> Fault {
     let (code, why) = match problem {
         Problem::Invalid => (InvalidValue, invalid(data_type)),
         Problem::NotWhole => (InvalidValue, "is not a whole number".into()),
@@ -42,11 +47,9 @@ pub(super) fn problem(problem: Problem, value: Scalar<'_>, data_type: &DataType)
                 .into(),
         ),
     };
-    let shown = excerpt(&String::from_utf8_lossy(value.written()));
-    match value {
-        Scalar::Number(_) => Fault::new(code, format_args!("{shown} {why}")),
-        Scalar::Text(_) => Fault::new(code, format_args!("\"{shown}\" {why}")),
-    }
+    let shown = excerpt(&String::from_utf8_lossy(written));
+    let quote = if is_text { "\"" } else { "" };
+    Fault::new(code, format_args!("{quote}{shown}{quote} {why}"))
 }
 
 /// `given` is "a list" or "an object".

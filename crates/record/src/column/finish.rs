@@ -10,6 +10,7 @@ use arrow_array::{ArrayRef, BooleanArray, PrimitiveArray};
 use arrow_buffer::{BooleanBuffer, Buffer, NullBuffer};
 use arrow_schema::DataType as Arrow;
 
+use super::buffers::spread;
 use super::{Column, Gap, Values};
 use crate::Result;
 
@@ -39,8 +40,8 @@ impl Column {
         let nulls = without(self.gaps.iter(), len).map(NullBuffer::new);
         let array = match &mut self.values {
             Values::Boolean(values) => {
+                let values = spread(values, nulls.as_ref());
                 let bits = BooleanBuffer::collect_bool(len, |row| values[row]);
-                values.clear();
                 Arc::new(BooleanArray::new(bits, nulls))
             }
             Values::TinyInt(values) => primitive::<Int8Type>(values, nulls, arrow),
@@ -54,14 +55,14 @@ impl Column {
             Values::Timestamp { values, .. } => {
                 primitive::<TimestampMicrosecondType>(values, nulls, arrow)
             }
-            Values::Text(texts) | Values::Variant(texts) => Arc::new(texts.finish(nulls.as_ref())?),
-            Values::Binary(binaries) => Arc::new(binaries.finish(nulls)?),
+            Values::Text(texts) | Values::Variant(texts) => Arc::new(texts.finish_text(nulls)?),
+            Values::Binary(binaries) => Arc::new(binaries.finish_binary(nulls)?),
             Values::List(list) => list.finish(nulls)?,
             Values::Map(map) => map.finish(nulls)?,
             Values::Struct(fields) => fields.finish(len, nulls)?,
         };
         self.gaps.clear();
-        self.len = 0;
+        (self.len, self.gap_rows) = (0, 0);
         Ok(array)
     }
 }
@@ -87,15 +88,6 @@ fn primitive<T: ArrowPrimitiveType>(
     nulls: Option<NullBuffer>,
     arrow: &Arrow,
 ) -> ArrayRef {
-    Arc::new(PrimitiveArray::<T>::new(take(values).into(), nulls).with_data_type(arrow.clone()))
-}
-
-/// Takes the values, and leaves room for a next block of about their size.
-pub(super) fn take<T>(values: &mut Vec<T>) -> Vec<T> {
-    let room = Vec::with_capacity(values.len() + values.len() / 16);
-    let mut taken = std::mem::replace(values, room);
-    if taken.capacity() > taken.len() + taken.len() / 4 {
-        taken.shrink_to_fit();
-    }
-    taken
+    let values = spread(values, nulls.as_ref());
+    Arc::new(PrimitiveArray::<T>::new(values.into(), nulls).with_data_type(arrow.clone()))
 }

@@ -10,7 +10,7 @@ use std::ops::Range;
 
 use bricksink_schema::DataType;
 
-use self::buffers::{Binaries, Texts};
+use self::buffers::Strings;
 pub(crate) use self::nested::repeats;
 use self::nested::{List, Map, Struct};
 pub(crate) use self::read::{BINARY_TAG, tagged_bytes};
@@ -19,13 +19,15 @@ use crate::reject::Fault;
 
 /// The values of one column, or of one part of a nested column.
 ///
-/// A row that does not mention the column costs nothing: it is filled in when the next value
-/// comes, or at the end.
+/// Only the values are kept, and spread over the rows at the end. So a row that does not mention
+/// the column costs nothing.
 #[derive(Debug)]
 pub(crate) struct Column {
     values: Values,
     len: usize,
     gaps: Vec<Gap>,
+    /// The rows in all the gaps.
+    gap_rows: usize,
     /// Whether a row that was forgotten again had mentioned the column.
     was_mentioned: bool,
     /// Whether a value that does not convert is left out, instead of rejecting its record.
@@ -54,9 +56,9 @@ enum Values {
     Decimal { values: Vec<i128>, precision: u8, scale: u8 },
     Date(Vec<i32>),
     Timestamp { values: Vec<i64>, is_instant: bool },
-    Text(Texts),
-    Variant(Texts),
-    Binary(Binaries),
+    Text(Strings),
+    Variant(Strings),
+    Binary(Strings),
     List(Box<List>),
     Map(Box<Map>),
     Struct(Box<Struct>),
@@ -87,12 +89,12 @@ impl Column {
             DataType::Date => Values::Date(Vec::new()),
             DataType::Timestamp => Values::Timestamp { values: Vec::new(), is_instant: true },
             DataType::TimestampNtz => Values::Timestamp { values: Vec::new(), is_instant: false },
-            DataType::String => Values::Text(Texts::new(usize::MAX)),
+            DataType::String => Values::Text(Strings::new(usize::MAX)),
             DataType::Char(length) | DataType::Varchar(length) => {
-                Values::Text(Texts::new(*length as usize))
+                Values::Text(Strings::new(*length as usize))
             }
-            DataType::Variant => Values::Variant(Texts::new(usize::MAX)),
-            DataType::Binary => Values::Binary(Binaries::default()),
+            DataType::Variant => Values::Variant(Strings::new(usize::MAX)),
+            DataType::Binary => Values::Binary(Strings::new(usize::MAX)),
             DataType::Array { element, contains_null } => {
                 Values::List(List::new(element, *contains_null, path).into())
             }
@@ -106,6 +108,7 @@ impl Column {
             values,
             len: 0,
             gaps: Vec::new(),
+            gap_rows: 0,
             was_mentioned: false,
             is_lenient: false,
             data_type,
@@ -128,10 +131,12 @@ impl Column {
         }
     }
 
-    /// The text at `row`, if this is a text column that has some there.
+    /// The text of the row being read, if this is a text column that has some.
     pub(crate) fn text(&self, row: usize) -> Option<&str> {
         match &self.values {
-            Values::Text(texts) if self.holding(row) == Holding::Value => Some(texts.get(row)),
+            Values::Text(texts) if self.holding(row) == Holding::Value => {
+                str::from_utf8(texts.get(row - self.gap_rows)).ok()
+            }
             _ => None,
         }
     }
@@ -141,7 +146,7 @@ impl Column {
         self.len > 0 || self.was_mentioned
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn push_null(&mut self, row: usize) -> Result<(), Fault> {
         self.begin(row)?;
         self.end_with_null();
@@ -166,11 +171,13 @@ impl Column {
         }
         self.was_mentioned = true;
         self.len = len;
-        while self.gaps.pop_if(|gap| gap.rows.start as usize >= len).is_some() {}
-        if let Some(gap) = self.gaps.last_mut() {
-            gap.rows.end = gap.rows.end.min(len as u32);
+        while let Some(gap) = self.gaps.pop_if(|gap| gap.rows.end as usize > len) {
+            self.gap_rows -= gap.rows.len();
+            if (gap.rows.start as usize) < len {
+                self.add_gap(gap.rows.start as usize..len, gap.is_absent);
+            }
         }
-        self.values.resize(len);
+        self.values.truncate(len - self.gap_rows, len);
     }
 
     /// Makes `row` the last one. Its value must be pushed next, or the row be truncated.
@@ -194,43 +201,41 @@ impl Column {
 
     fn fill_absent(&mut self, len: usize) {
         if self.len < len {
-            self.gaps.push(Gap { rows: self.len as u32..len as u32, is_absent: true });
-            self.values.resize(len);
+            self.add_gap(self.len..len, true);
             self.len = len;
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn end_with_null(&mut self) {
-        self.gaps.push(Gap { rows: self.len as u32 - 1..self.len as u32, is_absent: false });
-        self.values.resize(self.len);
+        self.add_gap(self.len - 1..self.len, false);
+    }
+
+    #[inline(always)]
+    fn add_gap(&mut self, rows: Range<usize>, is_absent: bool) {
+        self.gap_rows += rows.end - rows.start;
+        self.gaps.push(Gap { rows: rows.start as u32..rows.end as u32, is_absent });
     }
 }
 
 impl Values {
-    /// Pads with placeholders, or cuts.
-    #[inline]
-    fn resize(&mut self, len: usize) {
+    /// Keeps `count` values, which are those of `rows` rows.
+    fn truncate(&mut self, count: usize, rows: usize) {
         match self {
-            Self::Boolean(values) => resize(values, len, false),
-            Self::TinyInt(values) => resize(values, len, 0),
-            Self::SmallInt(values) => resize(values, len, 0),
-            Self::Int(values) | Self::Date(values) => resize(values, len, 0),
-            Self::BigInt(values) | Self::Timestamp { values, .. } => resize(values, len, 0),
-            Self::Float(values) => resize(values, len, 0.0),
-            Self::Double(values) => resize(values, len, 0.0),
-            Self::Decimal { values, .. } => resize(values, len, 0),
-            Self::Text(texts) | Self::Variant(texts) => texts.resize(len),
-            Self::Binary(binaries) => binaries.resize(len),
-            Self::List(list) => list.resize(len),
-            Self::Map(map) => map.resize(len),
-            Self::Struct(fields) => fields.truncate(len),
+            Self::Boolean(values) => values.truncate(count),
+            Self::TinyInt(values) => values.truncate(count),
+            Self::SmallInt(values) => values.truncate(count),
+            Self::Int(values) | Self::Date(values) => values.truncate(count),
+            Self::BigInt(values) | Self::Timestamp { values, .. } => values.truncate(count),
+            Self::Float(values) => values.truncate(count),
+            Self::Double(values) => values.truncate(count),
+            Self::Decimal { values, .. } => values.truncate(count),
+            Self::Text(strings) | Self::Variant(strings) | Self::Binary(strings) => {
+                strings.truncate(count);
+            }
+            Self::List(list) => list.truncate(count),
+            Self::Map(map) => map.truncate(count),
+            Self::Struct(fields) => fields.truncate(rows),
         }
     }
-}
-
-/// `Vec::resize`, without its call to `memset` for the usual single null.
-#[inline(always)]
-fn resize<T: Copy>(values: &mut Vec<T>, len: usize, placeholder: T) {
-    if len == values.len() + 1 { values.push(placeholder) } else { values.resize(len, placeholder) }
 }

@@ -53,13 +53,13 @@ impl List {
         Ok(())
     }
 
-    pub(super) fn resize(&mut self, len: usize) {
-        self.elements.truncate(self.offsets.resize(len));
+    pub(super) fn truncate(&mut self, count: usize) {
+        self.elements.truncate(self.offsets.truncate(count));
     }
 
     pub(super) fn finish(&mut self, nulls: Option<NullBuffer>) -> Result<ArrayRef> {
         let elements = self.elements.finish(self.offsets.end(), self.element.data_type())?;
-        let offsets = self.offsets.finish()?;
+        let offsets = self.offsets.finish(nulls.as_ref())?;
         Ok(Arc::new(ListArray::try_new(self.element.clone(), offsets, elements, nulls)?))
     }
 }
@@ -111,8 +111,8 @@ impl Map {
         Ok(())
     }
 
-    pub(super) fn resize(&mut self, len: usize) {
-        let entries = self.offsets.resize(len);
+    pub(super) fn truncate(&mut self, count: usize) {
+        let entries = self.offsets.truncate(count);
         self.keys.truncate(entries);
         self.values.truncate(entries);
     }
@@ -122,7 +122,8 @@ impl Map {
         let keys = self.keys.finish(len, self.entry[0].data_type())?;
         let values = self.values.finish(len, self.entry[1].data_type())?;
         let entries = StructArray::try_new(self.entry.clone(), vec![keys, values], None)?;
-        let (field, offsets) = (entries_field(self.entry.clone()), self.offsets.finish()?);
+        let (field, offsets) =
+            (entries_field(self.entry.clone()), self.offsets.finish(nulls.as_ref())?);
         Ok(Arc::new(MapArray::try_new(field, offsets, entries, nulls, false)?))
     }
 }
@@ -193,8 +194,9 @@ impl Values {
     fn repeats(&self, first: usize, end: usize, object: Cursor<'_>) -> bool {
         let count = end - first;
         match self {
-            Self::Text(texts) | Self::Variant(texts) => repeats(count, |n| texts.get(first + n)),
-            Self::Binary(binaries) => repeats(count, |n| binaries.get(first + n)),
+            Self::Text(keys) | Self::Variant(keys) | Self::Binary(keys) => {
+                repeats(count, |n| keys.get(first + n))
+            }
             Self::Boolean(keys) => repeats(count, |n| keys[first + n]),
             Self::TinyInt(keys) => repeats(count, |n| keys[first + n]),
             Self::SmallInt(keys) => repeats(count, |n| keys[first + n]),

@@ -5,7 +5,7 @@ use base64::engine::general_purpose::STANDARD;
 
 use super::{Column, Values, explain};
 use crate::RejectCode;
-use crate::convert::{Problem, Scalar, trim};
+use crate::convert::{Number, Problem, Scalar, trim};
 use crate::decode::Context;
 use crate::json::{Cursor, write_compact, write_string};
 use crate::reject::Fault;
@@ -23,28 +23,38 @@ impl Column {
         context: &mut Context,
     ) -> Result<(), Fault> {
         self.begin(row)?;
-        match (cursor.peek(), &mut self.values) {
+        let number = match (cursor.peek(), &mut self.values) {
+            (b'-' | b'0'..=b'9', values) if values.is_parsed() => cursor.number()?,
             (b'"', Values::Text(texts)) => {
-                cursor.string_onto(&mut texts.text)?;
-                texts.end_value()
-            }
-            (b'-' | b'0'..=b'9', values) if values.is_parsed() => {
-                let number = cursor.number()?;
-                self.store(Scalar::Number(&number), context)
+                cursor.string_onto(&mut texts.bytes)?;
+                return texts.end_value();
             }
             (b'n', _) => {
                 cursor.word("null")?;
                 self.end_with_null();
-                Ok(())
+                return Ok(());
             }
-            _ => {
-                // The copy keeps the caller's cursor in registers.
-                let mut moved = *cursor;
-                let outcome = self.read_other(&mut moved, context);
-                *cursor = moved;
-                outcome
-            }
-        }
+            _ => return self.read_other(cursor, context),
+        };
+        self.store(Scalar::Number(number), context)
+    }
+
+    /// Whether the column holds numbers.
+    #[inline(always)]
+    pub(crate) fn is_numeric(&self) -> bool {
+        self.values.is_numeric()
+    }
+
+    /// Takes a number that the caller has scanned, if the column [is numeric](Self::is_numeric).
+    #[inline(always)]
+    pub(crate) fn push_number(
+        &mut self,
+        number: Number<'_>,
+        row: usize,
+        context: &Context,
+    ) -> Result<(), Fault> {
+        self.begin(row)?;
+        self.store(Scalar::Number(number), context)
     }
 
     /// Takes text that is not JSON, such as a CSV cell.
@@ -63,6 +73,13 @@ impl Column {
     fn read_other(&mut self, cursor: &mut Cursor<'_>, context: &mut Context) -> Result<(), Fault> {
         let row = self.len - 1;
         match (cursor.peek(), &mut self.values) {
+            (b'"', values)
+                if values.is_numeric()
+                    && !context.converter.has_decimal_comma()
+                    && let Some(number) = cursor.quoted_number() =>
+            {
+                self.store(Scalar::Number(number), context)
+            }
             (b'"', values) if context.is_arrow_json || !matches!(values, Values::Variant(_)) => {
                 self.store_text(&cursor.string()?, context)
             }
@@ -75,18 +92,21 @@ impl Column {
             (b'[', Values::List(list)) => list.read(cursor, context),
             (b'{', Values::Map(map)) => map.read(cursor, context),
             (b'{', Values::Struct(fields)) => fields.read(cursor, row, context),
+            (b'-' | b'0'..=b'9', Values::Text(texts) | Values::Variant(texts)) => {
+                texts.push(cursor.number()?.written())
+            }
             (_, Values::Text(texts)) => {
-                write_compact(&cursor.raw(false)?, &mut texts.text);
+                write_compact(&cursor.raw(false)?, &mut texts.bytes);
                 texts.end_value()
             }
             (_, Values::Variant(texts)) => {
-                write_compact(&cursor.raw(true)?, &mut texts.text);
+                write_compact(&cursor.raw(true)?, &mut texts.bytes);
                 texts.end_value()
             }
             (_, Values::Binary(_)) => {
-                let mut text = String::new();
+                let mut text = Vec::new();
                 write_compact(&cursor.raw(false)?, &mut text);
-                self.store_text(&text, context)
+                self.store_text(&String::from_utf8_lossy(&text), context)
             }
             (b'[' | b'{', Values::Boolean(values)) if context.converter.takes_any_boolean() => {
                 values.push(false);
@@ -94,23 +114,19 @@ impl Column {
             }
             (b'[', _) => Err(explain::shape("a list", &self.data_type)),
             (b'{', _) => Err(explain::shape("an object", &self.data_type)),
-            (first, _) => {
-                let word = if first == b't' { "true" } else { "false" };
-                cursor.word(word)?;
-                self.store(Scalar::Text(word), context)
-            }
+            (b't', _) => cursor.word("true").and_then(|()| self.store_word("true", context)),
+            _ => cursor.word("false").and_then(|()| self.store_word("false", context)),
         }
     }
 
     #[inline(always)]
     fn store_text(&mut self, text: &str, context: &mut Context) -> Result<(), Fault> {
         if let Values::Text(texts) = &mut self.values {
-            texts.text.push_str(text);
-            return texts.end_value();
+            return texts.push(text.as_bytes());
         }
         let trimmed = trim(text);
         if self.values.is_scalar() && !trimmed.is_empty() {
-            return self.store(Scalar::Text(trimmed), context);
+            return self.store_word(trimmed, context);
         }
         self.store_other_text(text, context)
     }
@@ -121,15 +137,18 @@ impl Column {
         match &mut self.values {
             Values::Binary(binaries) => {
                 let stored = context.converter.binary(text, &mut binaries.bytes);
-                binaries.end_value();
-                stored.map_err(|it| explain::problem(it, Scalar::Text(text), &self.data_type))
+                stored
+                    .map_err(|it| explain::problem(it, text.as_bytes(), true, &self.data_type))?;
+                binaries.end_value()
             }
             Values::Variant(texts) => {
                 let mut cursor = Cursor::new(trimmed, 0);
                 match cursor.raw(true).and_then(|raw| cursor.end().map(|()| raw)) {
-                    Ok(raw) => write_compact(&raw, &mut texts.text),
+                    Ok(raw) => write_compact(&raw, &mut texts.bytes),
                     Err(fault) if fault.code() == RejectCode::MalformedJson => {
-                        write_string(text, &mut texts.text);
+                        let mut json = String::new();
+                        write_string(text, &mut json);
+                        texts.bytes.extend_from_slice(json.as_bytes());
                     }
                     Err(fault) => return Err(fault),
                 }
@@ -146,15 +165,13 @@ impl Column {
                     .and_then(|()| cursor.end())
                     .map_err(Fault::inside_text)
             }
-            _ => self.store(Scalar::Text(trimmed), context),
+            _ => self.store_word(trimmed, context),
         }
     }
 
     fn store_bytes(&mut self, bytes: &[u8], context: &mut Context) -> Result<(), Fault> {
         if let Values::Binary(binaries) = &mut self.values {
-            binaries.bytes.extend_from_slice(bytes);
-            binaries.end_value();
-            return Ok(());
+            return binaries.push(bytes);
         }
         let reason = "the bytes are not UTF-8, so only a BINARY column can take them";
         let text =
@@ -162,11 +179,16 @@ impl Column {
         self.store_text(text, context)
     }
 
+    #[inline(never)]
+    fn store_word(&mut self, trimmed: &str, context: &Context) -> Result<(), Fault> {
+        self.store(Scalar::Text(trimmed), context)
+    }
+
     #[inline(always)]
     fn store(&mut self, value: Scalar<'_>, context: &Context) -> Result<(), Fault> {
         let convert = &context.converter;
         let stored = match &mut self.values {
-            Values::Boolean(values) => convert.boolean(value).map(|it| values.push(it)),
+            Values::Boolean(values) => convert.boolean(value.written()).map(|it| values.push(it)),
             Values::TinyInt(values) => convert.integer(value).map(|it| values.push(it)),
             Values::SmallInt(values) => convert.integer(value).map(|it| values.push(it)),
             Values::Int(values) => convert.integer(value).map(|it| values.push(it)),
@@ -182,7 +204,8 @@ impl Column {
             }
             _ => Err(Problem::Invalid),
         };
-        stored.map_err(|problem| explain::problem(problem, value, &self.data_type))
+        let (written, is_text) = (value.written(), matches!(value, Scalar::Text(_)));
+        stored.map_err(|problem| explain::problem(problem, written, is_text, &self.data_type))
     }
 }
 
@@ -191,6 +214,12 @@ impl Values {
     #[inline(always)]
     fn is_parsed(&self) -> bool {
         !matches!(self, Self::Text(_) | Self::Variant(_) | Self::Binary(_))
+    }
+
+    #[inline(always)]
+    fn is_numeric(&self) -> bool {
+        self.is_scalar()
+            && !matches!(self, Self::Boolean(_) | Self::Date(_) | Self::Timestamp { .. })
     }
 
     /// Whether the column holds booleans, numbers or times.

@@ -51,7 +51,7 @@ pub(crate) enum Zone<'a> {
 }
 
 impl<'a> Written<'a> {
-    #[inline]
+    #[inline(always)]
     pub(crate) fn parse(text: &'a [u8]) -> Result<Self, Problem> {
         let mut reader = Reader { text, at: 0 };
         let days = reader.date()?;
@@ -91,7 +91,7 @@ pub(super) fn parse_offset(text: &str) -> Option<i32> {
 }
 
 /// Days since 1970 in the proleptic Gregorian calendar.
-#[inline]
+#[inline(always)]
 pub(super) fn days(year: u32, month: u32, day: u32) -> Result<i64, Problem> {
     const BEFORE: [u32; 13] = [0, 31, 59, 90, 120, 151, 181, 212, 243, 273, 304, 334, 365];
     if !(1..=9999).contains(&year) {
@@ -244,8 +244,7 @@ impl<'a> Reader<'a> {
     #[inline(always)]
     fn fraction(&mut self) -> Option<(i64, bool)> {
         const SCALES: [u64; 6] = [100_000, 10_000, 1_000, 100, 10, 1];
-        let (start, mut value) = (self.at, 0);
-        self.at = digits(self.text, start, &mut value);
+        let (start, value) = (self.at, self.digits());
         if let Some(scale) = SCALES.get((self.at - start).checked_sub(1)?) {
             return Some(((value * scale) as i64, false));
         }
@@ -329,9 +328,15 @@ impl<'a> Reader<'a> {
 
     /// A run of digits and its length.
     fn number(&mut self) -> (u32, usize) {
-        let (start, mut value) = (self.at, 0);
-        self.at = digits(self.text, start, &mut value);
+        let (start, value) = (self.at, self.digits());
         (value as u32, self.at - start)
+    }
+
+    #[inline(always)]
+    fn digits(&mut self) -> u64 {
+        let (value, end) = digits(self.text, self.at, 0);
+        self.at = end;
+        value
     }
 
     /// One or two digits.

@@ -19,7 +19,7 @@ use crate::{BinaryText, Booleans, Result, Rules};
 #[derive(Debug, Clone, Copy)]
 pub(crate) enum Scalar<'a> {
     /// A JSON number.
-    Number(&'a Number<'a>),
+    Number(Number<'a>),
     /// Trimmed text that is not empty, or a JSON boolean as it is spelled.
     Text(&'a str),
 }
@@ -70,14 +70,20 @@ impl Converter {
         self.booleans == Booleans::LiteralTrue
     }
 
-    #[inline]
-    pub(crate) fn boolean(&self, value: Scalar<'_>) -> Result<bool, Problem> {
-        let written = value.written();
-        let is_any =
-            |words: &[&str]| words.iter().any(|it| it.as_bytes().eq_ignore_ascii_case(written));
+    #[inline(always)]
+    pub(crate) fn boolean(&self, written: &[u8]) -> Result<bool, Problem> {
         match written {
             b"true" => Ok(true),
             b"false" => Ok(false),
+            _ => self.spelled_boolean(written),
+        }
+    }
+
+    #[inline(never)]
+    fn spelled_boolean(&self, written: &[u8]) -> Result<bool, Problem> {
+        let is_any =
+            |words: &[&str]| words.iter().any(|it| it.as_bytes().eq_ignore_ascii_case(written));
+        match written {
             _ if self.takes_any_boolean() => Ok(is_any(&["true"])),
             _ if is_any(&["true", "t", "yes", "y", "1"]) => Ok(true),
             _ if is_any(&["false", "f", "no", "n", "0"]) => Ok(false),
@@ -87,29 +93,51 @@ impl Converter {
 
     #[inline(always)]
     pub(crate) fn integer<T: TryFrom<i64>>(&self, value: Scalar<'_>) -> Result<T, Problem> {
-        let whole = self.with_number(value, |number| number.to_i64())?;
+        let whole = self.with_number(
+            value,
+            #[inline(always)]
+            |number| number.to_i64(),
+        )?;
         T::try_from(whole).map_err(|_| Problem::OutOfRange)
     }
 
     #[inline(always)]
     pub(crate) fn double(&self, value: Scalar<'_>) -> Result<f64, Problem> {
-        self.with_number(value, |number| number.to_f64())
-            .or_else(|problem| non_finite(value).ok_or(problem))
+        match (
+            self.with_number(
+                value,
+                #[inline(always)]
+                |number| number.to_f64(),
+            ),
+            value,
+        ) {
+            (Err(problem), Scalar::Text(text)) => non_finite(text).ok_or(problem),
+            (outcome, _) => outcome,
+        }
     }
 
+    #[inline(never)]
     pub(crate) fn float(&self, value: Scalar<'_>) -> Result<f32, Problem> {
-        self.with_number(value, |number| number.to_f32())
-            .or_else(|problem| non_finite(value).map(|it| it as f32).ok_or(problem))
+        match (self.with_number(value, |number| number.to_f32()), value) {
+            (Err(problem), Scalar::Text(text)) => {
+                non_finite(text).map(|it| it as f32).ok_or(problem)
+            }
+            (outcome, _) => outcome,
+        }
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn decimal(
         &self,
         value: Scalar<'_>,
         precision: u8,
         scale: u8,
     ) -> Result<i128, Problem> {
-        self.with_number(value, |number| number.to_decimal(precision, scale))
+        self.with_number(
+            value,
+            #[inline(always)]
+            |number| number.to_decimal(precision, scale),
+        )
     }
 
     pub(crate) fn binary(&self, text: &str, out: &mut Vec<u8>) -> Result<(), Problem> {
@@ -130,7 +158,7 @@ impl Converter {
     fn with_number<T>(
         &self,
         value: Scalar<'_>,
-        convert: impl Fn(&Number<'_>) -> Result<T, Problem>,
+        convert: impl Fn(Number<'_>) -> Result<T, Problem>,
     ) -> Result<T, Problem> {
         match value {
             Scalar::Number(number) => convert(number),
@@ -138,10 +166,10 @@ impl Converter {
                 if !self.decimal_comma
                     && let Some(number) = Number::in_text(text)
                 {
-                    return convert(&number);
+                    return convert(number);
                 }
                 let plain = self.with_decimal_point(text)?;
-                convert(&Number::in_text(&plain).ok_or(Problem::Invalid)?)
+                convert(Number::in_text(&plain).ok_or(Problem::Invalid)?)
             }
         }
     }
@@ -196,8 +224,7 @@ pub(crate) fn trim(text: &str) -> &str {
 }
 
 #[cold]
-fn non_finite(value: Scalar<'_>) -> Option<f64> {
-    let Scalar::Text(text) = value else { return None };
+fn non_finite(text: &str) -> Option<f64> {
     let is_word = text.ends_with(|last: char| last.is_ascii_alphabetic());
     text.parse().ok().filter(|_| is_word)
 }

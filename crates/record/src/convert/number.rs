@@ -1,3 +1,5 @@
+use std::hint::{cold_path, select_unpredictable};
+
 use super::Problem;
 use crate::scan::{byte_at, digits};
 
@@ -39,7 +41,6 @@ impl<'a> Number<'a> {
     }
 
     /// The number that all of `text` spells. Beyond JSON, it may be `+7`, `007`, `.5` or `5.`.
-    #[inline(always)]
     pub(crate) fn in_text(text: &'a str) -> Option<Self> {
         Self::scan::<false>(text.as_bytes(), 0).ok().filter(|it| it.written.len() == text.len())
     }
@@ -47,17 +48,18 @@ impl<'a> Number<'a> {
     #[inline(always)]
     fn scan<const JSON: bool>(bytes: &'a [u8], start: usize) -> Result<Self, usize> {
         let sign = byte_at(bytes, start);
-        let first = start + usize::from(sign == b'-' || (!JSON && sign == b'+'));
-        let mut mantissa = 0;
-        let mut at = digits(bytes, first, &mut mantissa);
+        let is_negative = sign == b'-';
+        let first = start + usize::from(is_negative | (!JSON & (sign == b'+')));
+        let (mut mantissa, mut at) = digits(bytes, first, 0);
         let mut digit_count = at - first;
-        if JSON && (digit_count == 0 || (digit_count > 1) & (byte_at(bytes, first) == b'0')) {
+        let longest = select_unpredictable(byte_at(bytes, first) == b'0', 1, usize::MAX);
+        if JSON && (digit_count == 0 || digit_count > longest) {
             return Err(first);
         }
         let mut exponent = 0;
         if byte_at(bytes, at) == b'.' {
             let fraction = at + 1;
-            at = digits(bytes, fraction, &mut mantissa);
+            (mantissa, at) = digits(bytes, fraction, mantissa);
             if JSON && at == fraction {
                 return Err(at);
             }
@@ -68,22 +70,23 @@ impl<'a> Number<'a> {
             return Err(at);
         }
         if byte_at(bytes, at) | 0x20 == b'e' {
+            cold_path();
             let (power, end) = scan_exponent(bytes, at + 1)?;
             exponent += power;
             at = end;
         }
         let written = &bytes[start..at];
-        Ok(Self { written, is_negative: sign == b'-', mantissa, digit_count, exponent })
+        Ok(Self { written, is_negative, mantissa, digit_count, exponent })
     }
 
     #[inline(always)]
-    pub(crate) fn written(&self) -> &'a [u8] {
+    pub(crate) fn written(self) -> &'a [u8] {
         self.written
     }
 
     /// The magnitude times ten to the `scale`, cut to a whole number. `None` past 38 digits.
-    #[inline]
-    pub(crate) fn scaled(&self, scale: i64) -> Option<(u128, Rest)> {
+    #[inline(always)]
+    pub(crate) fn scaled(self, scale: i64) -> Option<(u128, Rest)> {
         let shift = self.exponent + scale;
         if self.digit_count <= 19 && (0..=19).contains(&shift) {
             return Some((
@@ -91,6 +94,19 @@ impl<'a> Number<'a> {
                 Rest::Nothing,
             ));
         }
+        if self.digit_count <= 19 && (-19..0).contains(&shift) {
+            let unit = POWERS_OF_TEN[-shift as usize] as u64;
+            let rest = match self.mantissa % unit {
+                0 => Rest::Nothing,
+                rest => select_unpredictable(rest < unit / 2, Rest::UnderHalf, Rest::HalfOrMore),
+            };
+            return Some(((self.mantissa / unit).into(), rest));
+        }
+        self.shifted_by_digits(shift)
+    }
+
+    #[inline(never)]
+    fn shifted_by_digits(self, shift: i64) -> Option<(u128, Rest)> {
         let kept = self.digit_count as i64 + shift;
         let (mut magnitude, mut rest) = (0_u128, Rest::Nothing);
         for (place, digit) in (0..).zip(self.digits()) {
@@ -136,8 +152,13 @@ impl<'a> Number<'a> {
     pub(crate) fn to_i64(self) -> Result<i64, Problem> {
         if self.exponent == 0 && self.digit_count <= 18 {
             let magnitude = self.mantissa as i64;
-            return Ok(if self.is_negative { -magnitude } else { magnitude });
+            return Ok(select_unpredictable(self.is_negative, -magnitude, magnitude));
         }
+        self.whole()
+    }
+
+    #[inline(never)]
+    fn whole(self) -> Result<i64, Problem> {
         match self.scaled(0).ok_or(Problem::OutOfRange)? {
             (magnitude, Rest::Nothing) => {
                 i64::try_from(self.signed(magnitude)).map_err(|_| Problem::OutOfRange)
@@ -147,7 +168,7 @@ impl<'a> Number<'a> {
     }
 
     /// Rounds half away from zero, as Spark does.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn to_decimal(self, precision: u8, scale: u8) -> Result<i128, Problem> {
         let (magnitude, rest) = self.scaled(scale.into()).ok_or(Problem::OutOfRange)?;
         let rounded = magnitude + u128::from(rest == Rest::HalfOrMore);
@@ -175,7 +196,7 @@ impl<'a> Number<'a> {
 
     /// `magnitude` has at most 38 digits.
     #[inline(always)]
-    pub(crate) fn signed(&self, magnitude: u128) -> i128 {
+    pub(crate) fn signed(self, magnitude: u128) -> i128 {
         if self.is_negative { -(magnitude as i128) } else { magnitude as i128 }
     }
 }

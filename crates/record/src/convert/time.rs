@@ -42,7 +42,7 @@ impl Clock {
     }
 
     /// Days since 1970.
-    #[inline]
+    #[inline(never)]
     pub(crate) fn date(&self, value: Scalar<'_>) -> Result<i32, Problem> {
         let days = match self.read(value)? {
             Moment::Written(Written { zone: Some(Zone::Named(name)), days, .. }) => {
@@ -64,7 +64,7 @@ impl Clock {
     }
 
     /// Microseconds since 1970: in UTC if `is_instant`, else on the wall clock as written.
-    #[inline]
+    #[inline(never)]
     pub(crate) fn timestamp(&self, value: Scalar<'_>, is_instant: bool) -> Result<i64, Problem> {
         let micros = match self.read(value)? {
             Moment::Written(written) => self.place(&written, is_instant)?,
@@ -98,7 +98,7 @@ impl Clock {
             return Ok(Moment::Written(written));
         }
         match value {
-            Scalar::Number(number) => Ok(Moment::Number(*number)),
+            Scalar::Number(number) => Ok(Moment::Number(number)),
             Scalar::Text(text) => match Written::parse(text.as_bytes()) {
                 Ok(written) => Ok(Moment::Written(written)),
                 Err(problem) => Number::in_text(text).map(Moment::Number).ok_or(problem),

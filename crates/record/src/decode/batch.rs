@@ -44,7 +44,7 @@ pub(super) fn read_batch(rows: &mut Rows, batch: &RecordBatch) {
                 write_value(array, index, &mut json);
                 // Spaces spare the scanners their slow steps at the end of the text.
                 json.push_str("                ");
-                fields.read_field(target, Cursor::new(&json, 0), columns, *len, context)?;
+                fields.read_field(target, &mut Cursor::new(&json, 0), columns, *len, context)?;
             }
             rows.accept(has_wanted_field, || names.clone())
         });

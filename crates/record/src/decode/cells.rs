@@ -3,6 +3,7 @@
 use super::fields::Target;
 use super::rows::Rows;
 use crate::RejectCode;
+use crate::convert::Number;
 use crate::layout::cell_name;
 use crate::reject::Fault;
 use crate::split::{CsvDialect, CsvFlaw, CsvRow, Splitter};
@@ -20,15 +21,21 @@ struct Cell {
     target: Target,
     /// A spreadsheet's spare columns have neither a heading nor values, and are no fields.
     is_spare: bool,
+    /// The column, if it holds numbers and a cell that is spelled as one can mean nothing else.
+    numeric: Option<usize>,
 }
 
 impl Header {
     pub(super) fn new(headings: &[String], nulls: &[String], rows: &mut Rows) -> Self {
         let names: Vec<_> = headings.iter().enumerate().map(|(n, it)| cell_name(it, n)).collect();
         let targets = rows.fields.targets(&names, &mut rows.context);
+        let is_number = |null: &String| Number::in_text(null).is_some();
+        let scans_numbers =
+            !rows.context.converter.has_decimal_comma() && !nulls.iter().any(is_number);
         let cell = |(&target, heading): (&Target, &String)| Cell {
             target,
             is_spare: heading.trim().is_empty() && target.ignored().is_some(),
+            numeric: target.column().filter(|&it| scans_numbers && rows.columns[it].is_numeric()),
         };
         Self {
             cells: targets.iter().zip(headings).map(cell).collect(),
@@ -94,6 +101,13 @@ impl Header {
         }
         let mut values = dialect.cells(text, start, row.end);
         for cell in &self.cells {
+            if let Some(column) = cell.numeric
+                && !context.is_careful
+                && let Some(number) = values.number()
+            {
+                columns[column].push_number(number, *len, context)?;
+                continue;
+            }
             let Some(value) = values.next() else { return Err(self.ragged(bytes, dialect)) };
             let is_null = value.is_empty() || self.nulls.iter().any(|null| *null == value);
             if !(is_null && cell.is_spare) {

@@ -17,6 +17,8 @@ const MAX_KEY_BYTES: usize = 512;
 const START: usize = 0;
 const UNLEARNED: usize = 1;
 
+const NO_COLUMN: u32 = u32::MAX;
+
 /// A name as it is compared when no field has a column's exact name. No column can be
 /// nameless, so `_blank` takes a field that is.
 pub(crate) fn fold_name(name: &str) -> String {
@@ -54,8 +56,8 @@ struct Wanted {
 /// What becomes of a field.
 #[derive(Debug, Clone, Copy)]
 pub(super) struct Target {
-    /// The column, if the field fills just one and is needed for nothing else.
-    column: Option<u32>,
+    /// The column, if the field fills just one and is needed for nothing else, or `NO_COLUMN`.
+    column: u32,
     claim: Claim,
 }
 
@@ -79,7 +81,7 @@ struct Key {
 
 impl Fields {
     pub(crate) fn new(path: &str) -> Self {
-        let target = Target { column: None, claim: Claim::Ignored(IgnoredName::UNCOUNTED) };
+        let target = Target { column: NO_COLUMN, claim: Claim::Ignored(IgnoredName::UNCOUNTED) };
         let no_key = || Key { mask: u32::MAX, ..Key::new(b"", target) };
         Self {
             path: path.to_owned(),
@@ -113,108 +115,112 @@ impl Fields {
     /// The targets of fields that every record has, such as those of a CSV header.
     pub(super) fn targets(&self, names: &[String], context: &mut Context) -> Vec<Target> {
         let taken = self.exactly_named(names);
-        let target = |name: &String| match self.target(name, context) {
+        names.iter().map(|name| self.target_unless_taken(name, &taken, context)).collect()
+    }
+
+    fn target_unless_taken(&self, name: &str, taken: &[bool], context: &mut Context) -> Target {
+        match self.target(name, context) {
             Target { claim: Claim::Loose(index), .. } if taken[index as usize] => {
                 self.ignoring(name, context)
             }
             target => target,
-        };
-        names.iter().map(target).collect()
+        }
     }
 
     /// Reads the object at the cursor into `columns`. False if it has fields and none is wanted.
     #[inline(never)]
     pub(crate) fn read_object(
         &mut self,
-        outer: &mut Cursor<'_>,
+        cursor: &mut Cursor<'_>,
         columns: &mut [Column],
         row: usize,
         context: &mut Context,
     ) -> Result<bool, Fault> {
-        // A local cursor stays in registers.
-        let mut cursor = *outer;
-        let taken = context.is_careful.then(|| self.exactly_named(&outer.keys()));
-        let mut previous = START;
-        let mut more = cursor.open(b'}')?;
-        let mut is_wanted = !more;
-        while more {
-            cursor.peek();
-            let before = cursor;
-            let mut current = self.keys[previous].next as usize;
-            if self.keys[current].is_at(&cursor) {
-                cursor.advance(self.keys[current].spelling.len());
-            } else {
-                (current, cursor) = self.look_up(before, context)?;
-                self.keys[previous].next = current as u32;
-            }
-            let mut target = self.keys[current].target;
-            if let Some(taken) = &taken {
-                target = self.carefully(target, taken, before, context)?;
-            }
-            if let Some(column) = target.column {
-                is_wanted = true;
-                if let Err(fault) = columns[column as usize].read(&mut cursor, row, context) {
-                    return Err(self.blame(fault, target));
-                }
-            } else {
-                is_wanted |= self.is_useful(target);
-                cursor = self.read_field(target, cursor, columns, row, context)?;
-            }
-            previous = current;
-            more = cursor.more(b'}')?;
+        if context.is_careful {
+            return self.read_carefully(cursor, columns, row, context);
         }
-        *outer = cursor;
-        Ok(is_wanted)
+        if !cursor.open(b'}')? {
+            return Ok(true);
+        }
+        let (mut previous, mut is_wanted) = (START, false);
+        let mut expected = self.keys[START].next as usize;
+        loop {
+            cursor.peek();
+            let mut key = &self.keys[expected];
+            if key.is_at(cursor) {
+                cursor.advance(key.spelling.len());
+                previous = expected;
+            } else {
+                previous = self.look_up(cursor, previous, context)?;
+                key = &self.keys[previous];
+            }
+            expected = key.next as usize;
+            // A fault gets its path on the careful second attempt.
+            if let Some(column) = columns.get_mut(key.target.column as usize) {
+                is_wanted = true;
+                column.read(cursor, row, context)?;
+            } else {
+                let target = key.target;
+                is_wanted |= self.is_useful(target);
+                self.read_field(target, cursor, columns, row, context)?;
+            }
+            if !cursor.more(b'}')? {
+                return Ok(is_wanted);
+            }
+        }
     }
 
-    /// The target of the key at the cursor in an object whose exact names are `taken`.
+    /// Looks at all the names first, so that an exact one wins wherever it stands.
     #[cold]
-    fn carefully(
-        &self,
-        target: Target,
-        taken: &[bool],
-        mut cursor: Cursor<'_>,
-        context: &mut Context,
-    ) -> Result<Target, Fault> {
-        Ok(match target.claim {
-            Claim::Loose(index) if taken[index as usize] => self.ignoring(&cursor.key()?, context),
-            claim => Target { column: None, claim },
-        })
-    }
-
-    /// Gives the JSON value at the cursor to all that want it. Returns the cursor after it.
-    #[inline(never)]
-    pub(super) fn read_field<'a>(
+    fn read_carefully(
         &mut self,
-        target: Target,
-        start: Cursor<'a>,
+        cursor: &mut Cursor<'_>,
         columns: &mut [Column],
         row: usize,
         context: &mut Context,
-    ) -> Result<Cursor<'a>, Fault> {
-        let mut cursor = start;
+    ) -> Result<bool, Fault> {
+        let taken = self.exactly_named(&cursor.keys());
+        let mut more = cursor.open(b'}')?;
+        let mut is_wanted = !more;
+        while more {
+            let target = self.target_unless_taken(&cursor.key()?, &taken, context);
+            is_wanted |= self.is_useful(target);
+            self.read_field(target, cursor, columns, row, context)?;
+            more = cursor.more(b'}')?;
+        }
+        Ok(is_wanted)
+    }
+
+    /// Gives the JSON value at the cursor to all that want it.
+    #[inline(never)]
+    pub(super) fn read_field(
+        &mut self,
+        target: Target,
+        cursor: &mut Cursor<'_>,
+        columns: &mut [Column],
+        row: usize,
+        context: &mut Context,
+    ) -> Result<(), Fault> {
         let wanted = match target.claim {
             Claim::Exact(index) | Claim::Loose(index) => &mut self.wanted[index as usize],
-            Claim::Ignored(name) => {
-                context.ignore(name)?;
-                return cursor.skip().map(|()| cursor);
-            }
+            Claim::Ignored(name) => return context.ignore(name).and_then(|()| cursor.skip()),
         };
+        let start = *cursor;
         for (column, name) in &wanted.columns {
-            cursor = start;
-            if let Err(fault) = columns[*column].read(&mut cursor, row, context) {
+            *cursor = start;
+            if let Err(fault) = columns[*column].read(cursor, row, context) {
                 columns[*column].forgive(fault.within(name), row)?;
-                cursor = start;
+                *cursor = start;
                 cursor.skip()?;
             }
         }
         if wanted.inside.is_some() {
-            cursor = start;
-            wanted.read_inside(&mut cursor, columns, row, context)?;
+            *cursor = start;
+            wanted.read_inside(cursor, columns, row, context)?;
         } else if wanted.columns.is_empty() {
             cursor.skip()?;
         }
-        Ok(cursor)
+        Ok(())
     }
 
     /// Gives a cell, or a null, to all that want it.
@@ -227,10 +233,9 @@ impl Fields {
         row: usize,
         context: &mut Context,
     ) -> Result<(), Fault> {
-        match target.column {
-            Some(column) => push_cell(&mut columns[column as usize], cell, row, context)
-                .map_err(|fault| self.blame(fault, target)),
-            None => self.share_cell(target, cell, columns, row, context),
+        match columns.get_mut(target.column as usize) {
+            Some(column) if !context.is_careful => push_cell(column, cell, row, context),
+            _ => self.share_cell(target, cell, columns, row, context),
         }
     }
 
@@ -248,7 +253,9 @@ impl Fields {
             Claim::Ignored(name) => return context.ignore(name),
         };
         for (column, name) in &wanted.columns {
-            push_cell(&mut columns[*column], cell, row, context).map_err(|it| it.within(name))?;
+            let column = &mut columns[*column];
+            push_cell(column, cell, row, context)
+                .or_else(|it| column.forgive(it.within(name), row))?;
         }
         wanted.read_inside_text(cell.unwrap_or_default(), columns, row, context)
     }
@@ -259,28 +266,27 @@ impl Fields {
         wanted.is_some_and(|wanted| !wanted.columns.is_empty() || wanted.inside.is_some())
     }
 
-    #[cold]
-    fn blame(&self, fault: Fault, target: Target) -> Fault {
-        match target.wanted().and_then(|index| self.wanted[index].columns.first()) {
-            Some((_, name)) => fault.within(name),
-            None => fault,
-        }
-    }
-
-    /// Reads a key that was not the one expected. Returns its entry and the cursor after it.
+    /// Reads a key that was not the one expected after `previous`, and returns its entry.
     #[inline(never)]
-    fn look_up<'a>(
+    fn look_up(
         &mut self,
-        mut cursor: Cursor<'a>,
+        cursor: &mut Cursor<'_>,
+        previous: usize,
         context: &mut Context,
-    ) -> Result<(usize, Cursor<'a>), Fault> {
+    ) -> Result<usize, Fault> {
         let start = cursor.position();
         let name = cursor.key()?;
-        let spelling = &cursor.bytes()[start..cursor.position()];
-        if let Some(&known) = self.learned.get(&*name) {
-            return Ok((known, cursor));
-        }
-        let target = self.target(&name, context);
+        let entry = match self.learned.get(&*name) {
+            Some(&known) => known,
+            None => self.learn(&name, &cursor.bytes()[start..cursor.position()], context),
+        };
+        self.keys[previous].next = entry as u32;
+        Ok(entry)
+    }
+
+    #[cold]
+    fn learn(&mut self, name: &str, spelling: &[u8], context: &mut Context) -> usize {
+        let target = self.target(name, context);
         let is_full = self.keys.len() >= 2 * self.wanted.len() + MAX_UNWANTED_KEYS;
         let is_worthwhile = match target.claim {
             Claim::Exact(_) => true,
@@ -291,11 +297,11 @@ impl Fields {
         let has_break = memchr::memchr2(b'\n', b'\r', spelling).is_some();
         if !is_worthwhile || has_break || spelling.len() > MAX_KEY_BYTES {
             self.keys[UNLEARNED].target = target;
-            return Ok((UNLEARNED, cursor));
+            return UNLEARNED;
         }
         self.learned.insert(name.into(), self.keys.len());
         self.keys.push(Key::new(spelling, target));
-        Ok((self.keys.len() - 1, cursor))
+        self.keys.len() - 1
     }
 
     fn target(&self, name: &str, context: &mut Context) -> Target {
@@ -307,14 +313,14 @@ impl Fields {
             },
         };
         let column = match &self.wanted[index] {
-            Wanted { columns, inside: None, .. } if columns.len() == 1 => Some(columns[0].0 as u32),
-            _ => None,
+            Wanted { columns, inside: None, .. } if columns.len() == 1 => columns[0].0 as u32,
+            _ => NO_COLUMN,
         };
         Target { column, claim }
     }
 
     fn ignoring(&self, name: &str, context: &mut Context) -> Target {
-        Target { column: None, claim: Claim::Ignored(context.ignored.name(&self.path, name)) }
+        Target { column: NO_COLUMN, claim: Claim::Ignored(context.ignored.name(&self.path, name)) }
     }
 
     /// For each wanted field, whether one of `names` is exactly it.
@@ -396,7 +402,7 @@ impl Wanted {
 impl Target {
     /// The column, if the field fills just one and is needed for nothing else.
     pub(super) fn column(self) -> Option<usize> {
-        self.column.map(|column| column as usize)
+        (self.column != NO_COLUMN).then_some(self.column as usize)
     }
 
     pub(super) fn ignored(self) -> Option<IgnoredName> {
@@ -437,5 +443,4 @@ fn push_cell(
         Some(text) => column.push_text(text, row, context),
         None => column.push_null(row),
     }
-    .or_else(|fault| column.forgive(fault, row))
 }

@@ -38,6 +38,7 @@ pub(super) struct Rows {
     spare: Vec<usize>,
     deleted: BooleanBufferBuilder,
     tracks_absent: bool,
+    allows_unmatched: bool,
     left_out: BTreeSet<String>,
 }
 
@@ -91,6 +92,7 @@ impl Rows {
             spare,
             deleted: BooleanBufferBuilder::new(0),
             tracks_absent: options.tracks_absent(),
+            allows_unmatched: options.allow_unmatched,
             left_out: names.filter(|name| options.mapping.skips(name)).map(Into::into).collect(),
         })
     }
@@ -148,7 +150,7 @@ impl Rows {
 
     #[inline]
     fn check_needs(&self, has_wanted_field: bool, is_deletion: bool) -> Result<(), Fault> {
-        if !has_wanted_field {
+        if !has_wanted_field && !self.allows_unmatched {
             return Err(Fault::new(RejectCode::NoMatchingField, "no field matches a column"));
         }
         for &(index, need) in &self.needs {

@@ -5,7 +5,7 @@ use std::ops::Range;
 use super::skip::{self, Expected, Observer, Syntax};
 use crate::convert::Number;
 use crate::reject::Fault;
-use crate::scan::byte_at;
+use crate::scan::{Window, byte_at};
 use crate::{MAX_NESTING, RejectCode};
 
 /// A place in JSON text, from which the caller pulls one part at a time.
@@ -83,7 +83,7 @@ impl<'a> Cursor<'a> {
     /// After a member, moves to the next one or leaves the object or list.
     #[inline(always)]
     pub(crate) fn more(&mut self, close: u8) -> Result<bool, Fault> {
-        let next = self.peek();
+        let next = if byte_at(self.bytes(), self.at) == b',' { b',' } else { self.peek() };
         if next == b',' {
             self.at += 1;
             Ok(true)
@@ -99,7 +99,7 @@ impl<'a> Cursor<'a> {
     }
 
     /// Reads a field's name and the colon after it.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn key(&mut self) -> Result<Cow<'a, str>, Fault> {
         if self.peek() != b'"' {
             return Err(self.expected(Expected::Key));
@@ -132,29 +132,69 @@ impl<'a> Cursor<'a> {
             self.at = end + 1;
             return Ok(Cow::Borrowed(&self.text[start..end]));
         }
-        let mut unescaped = String::new();
+        self.unescaped_string().map(Cow::Owned)
+    }
+
+    #[inline(never)]
+    fn unescaped_string(&mut self) -> Result<String, Fault> {
+        let mut unescaped = Vec::new();
         self.string_onto(&mut unescaped)?;
-        Ok(Cow::Owned(unescaped))
+        String::from_utf8(unescaped).map_err(|error| Fault::new(RejectCode::InvalidUtf8, error))
     }
 
     /// Appends the string whose opening quote is at the cursor to `out`.
-    #[inline]
-    pub(crate) fn string_onto(&mut self, out: &mut String) -> Result<(), Fault> {
-        let mut start = self.at + 1;
+    #[inline(always)]
+    pub(crate) fn string_onto(&mut self, out: &mut Vec<u8>) -> Result<(), Fault> {
+        let bytes = self.bytes();
+        let mut at = self.at + 1;
         loop {
-            let end = skip::plain_run(self.bytes(), start);
-            out.push_str(&self.text[start..end]);
-            if byte_at(self.bytes(), end) == b'"' {
-                self.at = end + 1;
+            // Copying whole windows and cutting the excess is faster than calling `memcpy`.
+            let window = Window::at(bytes, at);
+            let (stops, len) = (window.string_stops(), out.len());
+            out.extend_from_slice(&window.bytes());
+            if stops == 0 {
+                at += Window::BYTES;
+                continue;
+            }
+            let plain = stops.trailing_zeros() as usize;
+            out.truncate(len + plain);
+            at += plain;
+            if byte_at(bytes, at) == b'"' {
+                self.at = at + 1;
                 return Ok(());
             }
-            let (character, next) = self.escaped_character(end)?;
-            out.push(character);
-            start = next;
+            at = self.escapes_onto(at, out)?;
         }
     }
 
-    #[inline]
+    /// Appends the characters of the escapes from `at` on, and returns the place after them.
+    #[inline(never)]
+    fn escapes_onto(&self, mut at: usize, out: &mut Vec<u8>) -> Result<usize, Fault> {
+        loop {
+            let (character, next) = self.escaped_character(at)?;
+            let (mut encoded, len) = ([0; 4], out.len());
+            character.encode_utf8(&mut encoded);
+            out.extend_from_slice(&encoded);
+            out.truncate(len + character.len_utf8());
+            at = next;
+            if byte_at(self.bytes(), at) != b'\\' {
+                return Ok(at);
+            }
+        }
+    }
+
+    /// Passes the string at the cursor if it holds just a JSON number, and returns that.
+    #[inline(always)]
+    pub(crate) fn quoted_number(&mut self) -> Option<Number<'a>> {
+        let number = Number::in_json(self.bytes(), self.at + 1).ok()?;
+        let end = self.at + 1 + number.written().len();
+        (byte_at(self.bytes(), end) == b'"').then(|| {
+            self.at = end + 1;
+            number
+        })
+    }
+
+    #[inline(always)]
     fn escaped_character(&self, at: usize) -> Result<(char, usize), Fault> {
         let (unit, next) = skip::escape(self.bytes(), at).map_err(|syntax| self.fault(syntax))?;
         if let Some(character) = char::from_u32(unit.into()) {

@@ -225,7 +225,7 @@ pub(super) fn plain_run(bytes: &[u8], mut at: usize) -> usize {
 }
 
 /// The UTF-16 unit that the escape at `at` stands for, and the place after it.
-#[inline]
+#[inline(always)]
 pub(super) fn escape(bytes: &[u8], at: usize) -> Result<(u16, usize), Syntax> {
     if byte_at(bytes, at) != b'\\' {
         return Err(Expected::Quote.at(at));
@@ -272,9 +272,11 @@ pub(super) fn number(bytes: &[u8], at: usize) -> Result<Number<'_>, Syntax> {
 
 #[inline(always)]
 pub(super) fn skip_word(bytes: &[u8], at: usize, word: &[u8]) -> Result<usize, Syntax> {
-    let rest = bytes.get(at..).unwrap_or_default();
-    if rest.starts_with(word) {
-        return Ok(at + word.len());
+    let end = at.wrapping_add(word.len());
+    if bytes.get(at..end) == Some(word) {
+        return Ok(end);
     }
+    std::hint::cold_path();
+    let rest = bytes.get(at..).unwrap_or_default();
     Err(Expected::Value.at(if word.starts_with(rest) { bytes.len() } else { at }))
 }

@@ -5,7 +5,7 @@ use super::skip::{is_space, plain_run, skip_space};
 
 /// Appends a value without the white space between its tokens, so that a pretty-printed file
 /// gives the same text as a compact one.
-pub(crate) fn write_compact(value: &Raw<'_>, out: &mut String) {
+pub(crate) fn write_compact(value: &Raw<'_>, out: &mut Vec<u8>) {
     let bytes = value.text.as_bytes();
     let (mut copied, mut at) = (0, 0);
     while value.is_spaced && at < bytes.len() {
@@ -16,14 +16,14 @@ pub(crate) fn write_compact(value: &Raw<'_>, out: &mut String) {
             }
             at += 1;
         } else if is_space(bytes[at]) {
-            out.push_str(&value.text[copied..at]);
+            out.extend_from_slice(&bytes[copied..at]);
             at = skip_space(bytes, at);
             copied = at;
         } else {
             at += 1;
         }
     }
-    out.push_str(&value.text[copied..]);
+    out.extend_from_slice(&bytes[copied..]);
 }
 
 /// Appends text as a JSON string.

@@ -6,6 +6,7 @@ use std::borrow::Cow;
 use memchr::memchr3;
 
 use super::{after_break, line_end, prefix};
+use crate::convert::Number;
 use crate::scan::{Window, byte_at, find};
 
 /// An open quote is stray once this many lines in a row after it look like rows themselves.
@@ -73,7 +74,8 @@ impl CsvDialect {
         let mut quoted_cells = 0;
         let mut at = start;
         let end = loop {
-            match next_stop(bytes, at) {
+            let is_at_quote = byte_at(bytes, at) == b'"';
+            match if is_at_quote { Some(at) } else { next_stop(bytes, at) } {
                 None => break at_end.then_some(bytes.len())?,
                 Some(stop) if bytes[stop] != b'"' => break stop,
                 Some(quote) if quote > start && bytes[quote - 1] != self.delimiter => {
@@ -93,7 +95,7 @@ impl CsvDialect {
                     } else if !ends_cell {
                         return flawed(CsvFlaw::TextAfterQuote);
                     }
-                    at = end;
+                    at = end + usize::from(next == self.delimiter);
                 }
             }
         };
@@ -104,7 +106,7 @@ impl CsvDialect {
         Some(CsvRow { end, flaw: None, is_multi_line })
     }
 
-    #[inline]
+    #[inline(always)]
     fn quoted(
         self,
         bytes: &[u8],
@@ -160,18 +162,22 @@ impl CsvDialect {
 
     /// The cells of the row at `start..end`, which has no flaw.
     pub(crate) fn cells(self, text: &str, start: usize, end: usize) -> Cells<'_> {
-        Cells { text, at: start, end, delimiter: self.delimiter }
+        let scans_numbers =
+            !matches!(self.delimiter, b'0'..=b'9' | b'.' | b'+' | b'-' | b'e' | b'E');
+        Cells { text, at: start, end, delimiter: self.delimiter, scans_numbers }
     }
 }
 
 /// The next quote or line break. In a quoted file it is near, in any other a whole row away.
 #[inline(always)]
 fn next_stop(bytes: &[u8], at: usize) -> Option<usize> {
-    let near = Window::at(bytes, at);
-    match near.equal_to(b'"') | near.equal_to(b'\n') | near.equal_to(b'\r') {
-        0 => memchr3(b'"', b'\n', b'\r', &bytes[at..]).map(|distance| at + distance),
-        found => Some(at + found.trailing_zeros() as usize),
+    for near in [at, at + Window::BYTES, at + 2 * Window::BYTES] {
+        let found = Window::at(bytes, near).any_of(*b"\"\n\r");
+        if found != 0 {
+            return Some(near + found.trailing_zeros() as usize);
+        }
     }
+    memchr3(b'"', b'\n', b'\r', &bytes[at..]).map(|distance| at + distance)
 }
 
 /// The end of the cell at `start`, and whether it has doubled quotes.
@@ -194,9 +200,26 @@ pub(crate) struct Cells<'a> {
     at: usize,
     end: usize,
     delimiter: u8,
+    /// Whether the delimiter is no part of a number.
+    scans_numbers: bool,
 }
 
-impl Cells<'_> {
+impl<'a> Cells<'a> {
+    /// Passes the next cell if it is just a JSON number, which saves looking for its end first.
+    #[inline(always)]
+    pub(crate) fn number(&mut self) -> Option<Number<'a>> {
+        let bytes = self.text.as_bytes();
+        let quotes = usize::from(byte_at(bytes, self.at) == b'"');
+        let number = Number::in_json(bytes, self.at + quotes).ok()?;
+        let end = self.at + number.written().len() + 2 * quotes;
+        let is_closed = quotes == 0 || byte_at(bytes, end - 1) == b'"';
+        let ends_cell = end == self.end || (end < self.end && bytes[end] == self.delimiter);
+        (is_closed && ends_cell && self.scans_numbers).then(|| {
+            self.at = end + 1;
+            number
+        })
+    }
+
     pub(crate) fn is_done(&self) -> bool {
         self.at > self.end
     }
@@ -227,6 +250,7 @@ impl<'a> Iterator for Cells<'a> {
     }
 }
 
+#[inline(never)]
 fn undouble_quotes(cell: &str) -> String {
     let mut text = String::with_capacity(cell.len());
     let mut start = 0;

@@ -168,3 +168,10 @@ fn unknown_fields_can_reject_their_record() {
     assert_eq!(outcomes(&decoded), [r#"{"a":1,"s":null}"#, "!unknown_field", "!unknown_field"]);
     assert!(decoded.rejects[1].reason.contains("\"s.y\""));
 }
+
+#[test]
+fn a_record_without_a_matching_field_can_be_allowed() {
+    let options = DecodeOptions { allow_unmatched: true, ..DecodeOptions::default() };
+    let decoded = decode_with("a INT", &options, &Layout::JsonLines, &text(r#"{"b":1}"#));
+    assert_eq!(outcomes(&decoded), [r#"{"a":null}"#]);
+}

@@ -42,6 +42,7 @@ pub(super) async fn load(
 
 /// Converts the inputs for the live table, and writes nothing.
 pub async fn dry_run(options: &LoadOptions) -> Result<DryRun> {
+    super::zerobus::refuse_dry_run(options)?;
     let mut inputs = Inputs::resolve(&options.input)?;
     let workspace = Workspace::new(&options.connection)?;
     let Prepared { mut destination, intent, infers_table } = prepare(options, &workspace).await?;
@@ -56,19 +57,23 @@ pub async fn dry_run(options: &LoadOptions) -> Result<DryRun> {
         .await
 }
 
-struct Prepared {
-    destination: TableDestination,
+pub(crate) struct Prepared {
+    pub(crate) destination: TableDestination,
     intent: Intent,
     /// Whether a missing table would get its columns from the input.
     infers_table: bool,
 }
 
 async fn prepare(options: &LoadOptions, workspace: &Workspace) -> Result<Prepared> {
+    let table = workspace.table(&options.table)?;
+    configure(options, destination(&table, workspace, &options.copy, &options.batch).await?)
+}
+
+/// Gives a plain append the load's mode, mapping and columns.
+pub(crate) fn configure(options: &LoadOptions, mut destination: TableDestination) -> Result<Prepared> {
     let (intent, schema) =
         (options.mapping.add_to(options.change.intent())?, options.schema.read()?);
     intent.validate()?;
-    let mut destination =
-        destination(&options.table, workspace, &options.copy, &options.batch).await?;
     if options.mapping.create {
         let table = schema.clone().map(NewTable::new).unwrap_or_default();
         destination = destination.with_new_table(options.mapping.new_table(table));
@@ -92,7 +97,7 @@ pub(crate) async fn destination(
     let (compute, volume) = (workspace.compute().await?, workspace.staging_volume(table).await?);
     let mut destination = TableDestination::new(&workspace.client, compute, table.clone(), volume)
         .with_copy_options(route.copy_options())
-        .with_staging(route.staging());
+        .with_staging(route.staging(workspace));
     destination = route
         .statement_timeout
         .into_iter()

@@ -2,8 +2,8 @@
 
 pub(crate) mod copy;
 mod inference;
+pub(crate) mod zerobus;
 
-use bricksink_schema::TableName;
 use bricksink_sink::Result;
 use clap::Args;
 
@@ -13,7 +13,7 @@ use crate::job::Job;
 use crate::workspace::Workspace;
 use crate::{
     BatchOptions, ChangeOptions, ConnectionOptions, Control, CopyRouteOptions, DeliveryOptions,
-    InputOptions, MappingOptions, RunOptions, SchemaOptions, StateOptions,
+    InputOptions, MappingOptions, PartialName, Route, RunOptions, SchemaOptions, StateOptions, ZerobusOptions,
 };
 
 /// The settings of [`load`].
@@ -22,7 +22,7 @@ use crate::{
 pub struct LoadOptions {
     /// The table to load
     #[arg(long, value_name = "C.S.T")]
-    pub table: TableName,
+    pub table: PartialName,
     /// Convert the input for the live table, show what would happen, and write nothing
     #[arg(long)]
     pub dry_run: bool,
@@ -41,6 +41,8 @@ pub struct LoadOptions {
     #[command(flatten)]
     pub copy: CopyRouteOptions,
     #[command(flatten)]
+    pub zerobus: ZerobusOptions,
+    #[command(flatten)]
     pub delivery: DeliveryOptions,
     #[command(flatten)]
     pub limits: RunOptions,
@@ -53,8 +55,12 @@ pub struct LoadOptions {
 pub async fn load(options: &LoadOptions, control: &Control) -> Result<()> {
     let inputs = Inputs::resolve(&options.input)?;
     let workspace = Workspace::new(&options.connection)?;
+    let table = workspace.table(&options.table)?;
     let folder =
-        options.state.pipeline_folder(Some(workspace.client.host()), options.table.to_string())?;
+        options.state.pipeline_folder(Some(workspace.client.host()), table.to_string())?;
     let job = Job::open(&folder, inputs, (&options.delivery, &options.limits), control);
-    copy::load(options, &workspace, job).await
+    match options.zerobus.route()? {
+        Route::Copy => copy::load(options, &workspace, job).await,
+        Route::Zerobus => zerobus::load(options, &table, &workspace, job).await,
+    }
 }

@@ -10,7 +10,7 @@ use bricksink_zerobus::{Options, Zerobus};
 use super::LoadOptions;
 use crate::job::Job;
 use crate::workspace::Workspace;
-use crate::{BatchOptions, ZerobusOptions};
+use crate::{BatchOptions, Route, ZerobusOptions};
 
 /// `job` is awaited only once the settings are known to be sound.
 pub(super) async fn load(
@@ -19,8 +19,13 @@ pub(super) async fn load(
     workspace: &Workspace,
     job: impl Future<Output = Result<Job<'_>>>,
 ) -> Result<()> {
+    check_is_plain_append(options)?;
     let destination = destination(table, workspace, &options.zerobus, &options.batch)?;
-    let destination = options.schema.read()?.into_iter().fold(destination, ZerobusDestination::with_expected_schema);
+    let destination = options
+        .schema
+        .read()?
+        .into_iter()
+        .fold(destination, ZerobusDestination::with_expected_schema);
     let destination = destination.build()?;
     options.input.reading(destination.intent(), None)?;
     let job = job.await?;
@@ -29,8 +34,16 @@ pub(super) async fn load(
     job.run(destination, &reading, Memory::Remember).await
 }
 
+/// A dry run shows the statements of the other route, which would say nothing true of this one.
+pub(super) fn refuse_dry_run(options: &LoadOptions) -> Result<()> {
+    match options.zerobus.route()? {
+        Route::Copy => Ok(()),
+        Route::Zerobus => Err(Error::new(ErrorKind::Settings, "--dry-run needs --via copy")),
+    }
+}
+
 /// Zerobus runs no SQL, so it can only append to a table that exists.
-pub(super) fn check_is_plain_append(options: &LoadOptions) -> Result<()> {
+pub(crate) fn check_is_plain_append(options: &LoadOptions) -> Result<()> {
     let (intent, copy) = (options.mapping.add_to(options.change.intent())?, &options.copy);
     intent.validate()?;
     let is_for_statements = copy.statement_timeout.is_some()
@@ -71,7 +84,11 @@ pub(crate) fn destination(
         .with_exactly_once(route.exactly_once)
         .with_reject_refused(route.reject_refused);
     destination = route.streams.into_iter().fold(destination, ZerobusDestination::with_streams);
-    destination = batch.batch_size().into_iter().fold(destination, ZerobusDestination::with_batch_size);
-    destination = batch.flush_interval().into_iter().fold(destination, ZerobusDestination::with_flush_interval);
+    destination =
+        batch.batch_size().into_iter().fold(destination, ZerobusDestination::with_batch_size);
+    destination = batch
+        .flush_interval()
+        .into_iter()
+        .fold(destination, ZerobusDestination::with_flush_interval);
     batch.batch_bytes.into_iter().fold(destination, ZerobusDestination::with_batch_bytes).build()
 }

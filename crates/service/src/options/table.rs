@@ -10,6 +10,7 @@ use clap::Args;
 use serde::Deserialize;
 
 use super::parse;
+use crate::workspace::Workspace;
 
 /// The columns, where the user gives them.
 #[derive(Debug, Clone, Default, Args)]
@@ -183,11 +184,11 @@ impl CopyRouteOptions {
             .fold(options, |all, (name, value)| all.with_format_option(name, value))
     }
 
-    pub(crate) fn staging(&self) -> Staging {
-        match &self.temporary_location {
-            Some(name) => Staging::ExternalTable(name.clone()),
-            None if self.temporary_table => Staging::ManagedTable,
-            None => Staging::Files,
+    pub(crate) fn staging(&self, workspace: &Workspace) -> Staging {
+        match (&self.temporary_location, &workspace.connection.temporary_location) {
+            (None, _) if self.temporary_table => Staging::ManagedTable,
+            (Some(name), _) | (_, Some((name, _))) => Staging::ExternalTable(name.clone()),
+            (None, None) => Staging::Files,
         }
     }
 }
@@ -198,7 +199,7 @@ fn typed_column(text: &str) -> Result<(String, DataType), String> {
 }
 
 /// Windows editors save with a byte order mark, and PowerShell in UTF-16.
-fn read_text(file: &Path) -> Result<String> {
+pub(crate) fn read_text(file: &Path) -> Result<String> {
     let bytes = std::fs::read(file)
         .or_fail(ErrorKind::Settings, format_args!("could not read {}", file.display()))?;
     Ok(encoding_rs::UTF_8.decode(&bytes).0.into_owned())

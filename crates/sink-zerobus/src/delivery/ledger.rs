@@ -275,3 +275,30 @@ impl Account {
         Self { owed, outcome: Outcome::default(), may_have_left }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// As the first release stores it. Later ones must go on reading this.
+    const STORED: &str = r#"{
+        "table_id": "t1",
+        "streams": {"s1": {"encoding": "protobuf", "flights": [{"offset": 7, "batch": "b1", "records": [[4, 6]]}]}},
+        "accounts": {"b1": {
+            "owed": [[4, 9]],
+            "outcome": {"delivered": 3, "refused": [{"records": [[3, 4]], "code": "c", "column": null, "reason": "r"}]},
+            "may_have_left": false
+        }}
+    }"#;
+
+    #[test]
+    fn a_stored_ledger_goes_on_and_counts_a_flight_once() {
+        let mut book: Book = serde_json::from_str(STORED).unwrap();
+        let flight = book.streams["s1"].flights[0].clone();
+        book.land(&flight.batch, &flight.records);
+        book.land(&flight.batch, &flight.records);
+        let Account { owed, outcome, .. } = &book.accounts[&flight.batch];
+        assert_eq!((flight.offset, owed), (7, &RecordSet::from(6..9)));
+        assert_eq!((outcome.delivered, outcome.refused_count()), (5, 1));
+    }
+}

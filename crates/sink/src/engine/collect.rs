@@ -108,7 +108,10 @@ impl<'a, S: Sink> Collector<'a, S> {
                     self.seal_early().await?;
                 }
             }
-            Event::Flush => self.seal_early().await?,
+            Event::Flush => {
+                self.seal_early().await?;
+                self.send(Sent::Flush);
+            }
             Event::IntentChanged(intent) => {
                 self.seal_early().await?;
                 return Ok(Some(Ending::IntentChanged(intent)));
@@ -246,10 +249,14 @@ impl<'a, S: Sink> Collector<'a, S> {
             None if marks.is_empty() => return Ok(()),
             None => Sent::Marks(marks),
         };
+        self.send(sent);
+        Ok(())
+    }
+
+    fn send(&mut self, sent: Sent) {
         self.sent_count += 1;
         // The settler goes away only with a failure of its own, which ends the run.
         let _ = self.sent.send(sent);
-        Ok(())
     }
 
     async fn journal_and_send(

@@ -14,7 +14,9 @@ use super::collect::{Collector, Ending};
 use super::feed::{Feed, SharedSource};
 use super::settle::{release, settle, settle_all};
 use crate::journal::{Entry, lock};
-use crate::{Context, Destination, Error, ErrorKind, Notes, Result, Sink, State, blocking};
+use crate::{
+    Context, Custody, Destination, Error, ErrorKind, Notes, Result, Sink, State, blocking,
+};
 
 pub(super) struct Connection<S> {
     pub(super) sink: Arc<S>,
@@ -50,7 +52,9 @@ impl<S: Sink> Connection<S> {
             return Err(Error::new(ErrorKind::Settings, message));
         }
         let intent = oldest.as_ref().map_or(intent, |batch| &batch.intent).clone();
-        let sink = destination.open(&intent, Notes { journal: state.journal.clone() }).await?;
+        let custody = Custody::new(&run.monitor).with_receipts(run.on_release.as_ref(), &state);
+        let notes = Notes { journal: state.journal.clone(), custody };
+        let sink = destination.open(&intent, notes).await?;
         Ok(Self { sink: Arc::new(sink), intent, state, run: Arc::clone(run) })
     }
 

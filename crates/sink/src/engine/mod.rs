@@ -24,14 +24,12 @@ use self::collect::Ending;
 use self::connection::Connection;
 pub(crate) use self::open_batch::LETTERS_UNWRITABLE;
 pub use self::reject_limit::RejectLimit;
-use crate::journal::{BatchEntry, Entry};
-use crate::{Destination, Error, ErrorKind, Monitor, Result, State, Summary};
+use crate::custody::Releases;
+use crate::journal::Entry;
+use crate::{Destination, Error, ErrorKind, Monitor, Result, Sink, State, Summary};
 
 /// With the process's own needs, this keeps the command line under 256 MB.
 const DEFAULT_MEMORY: usize = 96 << 20;
-
-/// Told of each batch once its dead letters are published. Called off the async threads.
-pub(crate) type ReleaseListener = Box<dyn Fn(&BatchEntry, &State) -> Result<()> + Send + Sync>;
 
 /// Delivers one source to one destination, keeping the account in a [`State`].
 pub struct Pipeline<D> {
@@ -50,7 +48,7 @@ pub(crate) struct Run {
     stop: CancellationToken,
     memory: usize,
     reject_limit: RejectLimit,
-    pub(crate) on_release: Option<ReleaseListener>,
+    pub(crate) on_release: Option<Arc<Releases>>,
 }
 
 impl<D: Destination> Pipeline<D> {
@@ -124,7 +122,10 @@ impl<D: Destination> Pipeline<D> {
             let attempt = async {
                 let connection = Connection::open(&self.destination, &intent, &self.state, &run);
                 let connection = connection.await?;
-                let mut ending = connection.deliver(&source).await?;
+                let mut ending = tokio::select! {
+                    ending = connection.deliver(&source) => ending?,
+                    failure = connection.sink.work() => return Err(failure),
+                };
                 // Last of all, because from here on the same command is a new run.
                 if let Ending::Finished(marks) = &mut ending
                     && !marks.is_empty()

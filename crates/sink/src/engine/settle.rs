@@ -22,6 +22,7 @@ use crate::{
 pub(super) enum Sent {
     Batch(Batch, Delivery),
     Marks(Vec<Mark>),
+    Flush,
 }
 
 /// Settles what is sent, in order, until the sender is dropped.
@@ -40,6 +41,7 @@ pub(super) async fn settle_all<S: Sink>(
                 while clean_ups.try_join_next().is_some() {}
             }
             Sent::Marks(marks) => connection.write(Entry::Marks(marks)).await?,
+            Sent::Flush => connection.sink.flush().await?,
         }
         settled_count.send_modify(|count| *count += 1);
     }
@@ -72,7 +74,7 @@ pub(super) async fn settle<S: Sink>(
         state.journal.write(Entry::Settled { id: entry.id.clone() })?;
         run.monitor.tally().settle(&entry, &outcome);
         release(&state, &entry, &run.monitor)?;
-        run.on_release.as_ref().map_or(Ok(()), |listener| listener(&entry, &state))
+        run.on_release.as_ref().map_or(Ok(()), |it| it.settled(entry, &outcome, &state))
     })
     .await
 }

@@ -11,6 +11,7 @@ use tokio::task::JoinHandle;
 
 use super::queue::{BLOCK_BYTES, Queue};
 use super::receipt::{Receipt, Rejected};
+use crate::custody::Releases;
 use crate::journal::{BatchEntry, lock};
 use crate::{
     Context, Destination, Error, ErrorKind, Monitor, Pipeline, Result, State, Summary, blocking,
@@ -76,8 +77,9 @@ impl Producer {
         let (monitor, listener, driver) =
             (pipeline.monitor(), Arc::clone(&shared), Arc::clone(&shared));
         monitor.watch_intake(shared.intake.clone());
-        pipeline.run.on_release =
-            Some(Box::new(move |batch, state| listener.released(batch, state)));
+        pipeline.run.on_release = Some(Releases::new(Box::new(move |batch, state, has_landed| {
+            listener.released(batch, state, has_landed)
+        })));
         let running = tokio::spawn(async move {
             let result = tokio::select! {
                 result = pipeline.run(driver.intake.source()) => result,
@@ -189,7 +191,7 @@ impl Shared {
         Ok(())
     }
 
-    fn released(&self, batch: &BatchEntry, state: &State) -> Result<()> {
+    fn released(&self, batch: &BatchEntry, state: &State, has_landed: bool) -> Result<()> {
         let name = &self.text.name;
         let mut rejects = Vec::new();
         for stored in
@@ -210,7 +212,7 @@ impl Shared {
         rejects.sort_by_key(|reject| reject.index);
         let mut queue = lock(&self.queue);
         for span in batch.spans.iter().filter(|span| span.input.name == *name) {
-            queue.delivered(span.first_line, span.records, &rejects);
+            queue.delivered(span.first_line, span.records, has_landed.then_some(&rejects));
         }
         Ok(())
     }

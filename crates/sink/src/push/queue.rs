@@ -123,8 +123,14 @@ impl Queue {
         }
     }
 
-    /// Notes that `records` records from `first_line` on are settled. `rejects` are sorted by line.
-    pub(super) fn delivered(&mut self, first_line: u64, mut records: u64, rejects: &[Rejected]) {
+    /// Notes that `records` records from `first_line` on are settled. `rejects` are sorted by line,
+    /// and are `None` if the sink dropped some of the others or set them aside.
+    pub(super) fn delivered(
+        &mut self,
+        first_line: u64,
+        mut records: u64,
+        rejects: Option<&[Rejected]>,
+    ) {
         while let Some(block) = self.followed.pop_front_if(|block| block.first_line < first_line) {
             block.fail(Error::new(
                 ErrorKind::Storage,
@@ -133,6 +139,11 @@ impl Queue {
         }
         while let Some(block) = self.followed.pop_front_if(|block| block.records <= records) {
             records -= block.records;
+            let Some(rejects) = rejects else {
+                let message = "some records of the batch were dropped or set aside; see the totals";
+                block.fail(Error::new(ErrorKind::Storage, message));
+                continue;
+            };
             let end = self.followed.front().map_or(self.next_line, |next| next.first_line);
             let from = |line| rejects.partition_point(|reject| reject.index < line);
             block

@@ -102,7 +102,8 @@ impl Cursor {
                 if cursor.primary_key()? {
                     return cursor.bracketed_list(Self::identifier).map(|_| None);
                 }
-                cursor.column().map(Some)
+                let name = cursor.identifier()?;
+                cursor.column(name).map(Some)
             })?;
             table.columns = elements.into_iter().flatten().collect();
         }
@@ -139,8 +140,8 @@ impl Cursor {
         Ok(self.take("PRIMARY KEY"))
     }
 
-    fn column(&mut self) -> Result<Field> {
-        let mut column = Field::new(self.identifier()?, self.data_type()?);
+    fn column(&mut self, name: String) -> Result<Field> {
+        let mut column = Field::new(name, self.data_type()?);
         loop {
             let (key, text) = if self.take("NOT NULL") || self.primary_key()? {
                 column.nullable = false;
@@ -183,7 +184,11 @@ impl Cursor {
 
     fn alteration(&mut self) -> Result<Alteration> {
         Ok(if self.take("ADD COLUMNS") || self.take("ADD COLUMN") {
-            Alteration::AddColumns(self.list_in_optional_brackets(Self::column)?)
+            Alteration::AddColumns(self.list_in_optional_brackets(|cursor| {
+                let mut path = cursor.name()?;
+                let name = path.pop().unwrap_or_default();
+                Ok((path, cursor.column(name)?))
+            })?)
         } else if self.take("DROP COLUMNS") || self.take("DROP COLUMN") {
             Alteration::DropColumns(self.list_in_optional_brackets(Self::identifier)?)
         } else if self.take("RENAME COLUMN") {

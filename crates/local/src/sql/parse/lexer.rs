@@ -51,7 +51,7 @@ impl Dialect for Spelling {
 pub(super) fn tokenize(text: &str, parameters: &Parameters) -> Result<Tokens> {
     let raw = Tokenizer::new(&Spelling, text).with_unescape(false).tokenize();
     let raw = raw.map_err(|error| failure!("PARSE_SYNTAX_ERROR", "{error}."))?;
-    expand(Cursor::new(decode(raw)), parameters)
+    pack_cast_types(Cursor::new(expand_identifiers(Cursor::new(decode(raw)), parameters)?))
 }
 
 /// Gives literals and quoted names their values, and drops white space.
@@ -66,7 +66,7 @@ fn decode(raw: Vec<Token>) -> Tokens {
             Token::DoubleQuotedString(body) => decoded.push_string(unescape(&body, '"'), &text),
             Token::SingleQuotedRawStringLiteral(body)
             | Token::DoubleQuotedRawStringLiteral(body) => {
-                decoded.push_string(substitute(&body), &text);
+                decoded.push_string(body, &text);
             }
             Token::Word(word) if word.quote_style.is_some() => {
                 decoded.push([quoted(&word.value.replace("``", "`"))], text);
@@ -102,13 +102,9 @@ fn decode(raw: Vec<Token>) -> Tokens {
     decoded
 }
 
-/// Expands `IDENTIFIER(...)`, and packs the type of each cast into one quoted word, because
-/// sqlparser does not read all of Databricks' types.
-fn expand(mut cursor: Cursor, parameters: &Parameters) -> Result<Tokens> {
+/// Replaces each `IDENTIFIER(...)` with the name that it holds.
+fn expand_identifiers(mut cursor: Cursor, parameters: &Parameters) -> Result<Tokens> {
     let mut expanded = Tokens::default();
-    // For each open bracket, whether it belongs to a cast.
-    let mut brackets = Vec::new();
-    let mut after_cast = false;
     while cursor.peek() != &Token::EOF {
         let start = cursor.position();
         if cursor.at("IDENTIFIER") && cursor.peek_nth(1) == &Token::LParen {
@@ -116,8 +112,21 @@ fn expand(mut cursor: Cursor, parameters: &Parameters) -> Result<Tokens> {
             let name = super::whole(&name, &Parameters::new(), Cursor::name)?;
             let dotted = name.iter().flat_map(|part| [Token::Period, quoted(part)]).skip(1);
             expanded.push(dotted, cursor.text_since(start));
-            continue;
+        } else {
+            expanded.push([cursor.advance()], cursor.text_since(start));
         }
+    }
+    Ok(expanded)
+}
+
+/// Packs the type of each cast into one quoted word, as sqlparser does not read all of them.
+fn pack_cast_types(mut cursor: Cursor) -> Result<Tokens> {
+    let mut packed = Tokens::default();
+    // For each open bracket, whether it belongs to a cast.
+    let mut brackets = Vec::new();
+    let mut after_cast = false;
+    while cursor.peek() != &Token::EOF {
+        let start = cursor.position();
         let is_cast = cursor.at("CAST") || cursor.at("TRY_CAST");
         let type_follows = cursor.peek() == &Token::DoubleColon
             || (cursor.at("AS") && brackets.last() == Some(&true));
@@ -130,9 +139,9 @@ fn expand(mut cursor: Cursor, parameters: &Parameters) -> Result<Tokens> {
         after_cast = is_cast;
         let data_type = type_follows.then(|| cursor.data_type()).transpose()?;
         let data_type = data_type.map(|data_type| quoted(&data_type.to_string()));
-        expanded.push([token].into_iter().chain(data_type), cursor.text_since(start));
+        packed.push([token].into_iter().chain(data_type), cursor.text_since(start));
     }
-    Ok(expanded)
+    Ok(packed)
 }
 
 impl Cursor {
@@ -176,15 +185,14 @@ fn quoted(name: &str) -> Token {
     Token::make_word(name, Some('`'))
 }
 
-/// Spark replaces `${name}` before it parses, with nothing if no such variable is set.
-fn substitute(text: &str) -> String {
+/// Spark replaces `${name}` anywhere in a statement, with nothing if no such variable is set.
+pub(super) fn substitute(text: &str) -> String {
     static VARIABLE: LazyLock<Regex> =
         LazyLock::new(|| Regex::new(r"\$\{\S+?\}").expect("the pattern is valid"));
     if text.contains("${") { VARIABLE.replace_all(text, "").into_owned() } else { text.to_owned() }
 }
 
 fn unescape(body: &str, quote: char) -> String {
-    let body = substitute(body);
     let mut value = String::with_capacity(body.len());
     let mut rest = body.chars();
     while let Some(c) = rest.next() {

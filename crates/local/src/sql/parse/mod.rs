@@ -19,7 +19,7 @@ use crate::data::Type;
 use crate::failure::{Result, UNSUPPORTED, fail};
 
 pub(super) fn parse_statement(text: &str, parameters: &Parameters) -> Result<Statement> {
-    whole(text, parameters, |cursor| {
+    whole(&lexer::substitute(text), parameters, |cursor| {
         let statement = cursor.statement()?;
         while cursor.take_token(&Token::SemiColon) {}
         Ok(statement)
@@ -59,6 +59,12 @@ impl Cursor {
         let verb = self.identifier()?.to_uppercase();
         Ok(match verb.as_str() {
             "COPY" => Statement::Copy(self.copy()?),
+            "INSERT" if self.take("OVERWRITE DIRECTORY") => {
+                let path = self.string()?;
+                self.expect("USING JSON")?;
+                let options = self.optional("OPTIONS", Self::options)?.unwrap_or_default();
+                Statement::WriteDirectory { path, options, query: self.query()? }
+            }
             "INSERT" => Statement::Insert(self.insert()?),
             "MERGE" => Statement::Merge(Box::new(self.merge()?)),
             "UPDATE" => self.update()?,

@@ -14,6 +14,7 @@ pub(crate) enum Statement {
     Query(Box<Query>),
     Copy(CopyInto),
     Insert(Insert),
+    WriteDirectory { path: String, options: Options, query: Box<Query> },
     Merge(Box<Merge>),
     Update { target: Target, assignments: Assignments, condition: Option<Expr> },
     Delete { target: Target, condition: Option<Expr> },
@@ -95,11 +96,21 @@ pub(crate) struct CreateTable {
 }
 
 pub(crate) enum Alteration {
-    AddColumns(Vec<Field>),
+    /// Each column with the path of the struct that it joins, which is empty for the table.
+    AddColumns(Vec<(Name, Field)>),
     DropColumns(Vec<String>),
-    RenameColumn { from: String, to: String },
-    AddCheck { name: String, expression: String },
-    DropConstraint { name: String, if_exists: bool },
+    RenameColumn {
+        from: String,
+        to: String,
+    },
+    AddCheck {
+        name: String,
+        expression: String,
+    },
+    DropConstraint {
+        name: String,
+        if_exists: bool,
+    },
     SetProperties(Options),
     UnsetProperties(Vec<String>),
 }

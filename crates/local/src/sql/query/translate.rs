@@ -214,6 +214,7 @@ impl VisitorMut for Translator<'_> {
     }
 
     fn pre_visit_select(&mut self, select: &mut Select) -> ControlFlow<Failure> {
+        let mut taken = HashSet::new();
         for item in &mut select.projection {
             match item {
                 SelectItem::UnnamedExpr(
@@ -237,8 +238,13 @@ impl VisitorMut for Translator<'_> {
             }
             match item {
                 SelectItem::ExprWithAlias { alias, .. } => {
-                    self.remember_spelling(&alias.value);
+                    let written = alias.value.clone();
+                    // Spark allows two columns of one name, and DataFusion does not.
+                    while !taken.insert(alias.value.to_lowercase()) {
+                        alias.value.push('\0');
+                    }
                     fold(alias);
+                    self.spellings.entry(alias.value.clone()).or_insert(written);
                 }
                 SelectItem::Wildcard(options) | SelectItem::QualifiedWildcard(_, options) => {
                     if let Some(except) = &mut options.opt_except {

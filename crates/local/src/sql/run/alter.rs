@@ -15,8 +15,10 @@ pub(super) fn run(session: &Session, table: &[String], alteration: Alteration) -
     let constraint_key = |name: &str| format!("{CONSTRAINT_PREFIX}{}", name.to_lowercase());
     match alteration {
         Alteration::AddColumns(columns) => {
-            columns.iter().try_for_each(check_addable)?;
-            writer.definition.add_columns(columns)?;
+            for (parent, column) in columns {
+                check_addable(&column)?;
+                writer.definition.add_fields(&parent, vec![column])?;
+            }
         }
         Alteration::DropColumns(names) => {
             for name in names {

@@ -54,7 +54,7 @@ pub(super) fn run(session: &Session, copy: &CopyInto) -> Result<Rows> {
         };
         let rows = rows.slice(0, rows.count.min(copy.validate.unwrap_or(usize::MAX) - loaded));
         let values = project(session, copy, rows)?;
-        let rows = writer.complete(writer.supply(&values, Cast::StoreByName)?, values.count)?;
+        let rows = writer.complete(writer.supply(&values, Cast::StoreFilling)?, values.count)?;
         if copy.validate.is_some() {
             preview.push(rows.slice(0, rows.count.min(PREVIEW_ROWS.saturating_sub(loaded))));
         } else {
@@ -161,7 +161,7 @@ fn check_schema(writer: &mut Writer, shape: &Rows, merge_schema: bool) -> Result
             ),
         }
     }
-    writer.require_values(&writer.supply(shape, Cast::StoreByName)?)
+    writer.require_values(&writer.supply(shape, Cast::StoreFilling)?)
 }
 
 fn same_type(given: &Type, stored: &Type) -> bool {
@@ -173,10 +173,10 @@ fn same_type(given: &Type, stored: &Type) -> bool {
         }
         (Type::Struct(given), Type::Struct(stored)) => {
             let matches = |field: &Field| {
-                position_of(given, &field.name)
-                    .is_some_and(|at| same_type(&given[at].data_type, &field.data_type))
+                position_of(stored, &field.name)
+                    .is_some_and(|at| same_type(&field.data_type, &stored[at].data_type))
             };
-            given.len() == stored.len() && stored.iter().all(matches)
+            given.iter().all(matches)
         }
         _ => given == stored || (given.is_text() && stored.is_text()),
     }

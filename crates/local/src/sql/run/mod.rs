@@ -4,6 +4,7 @@ mod alter;
 mod change;
 mod copy;
 mod create_table;
+mod directory;
 mod insert;
 mod inspect;
 mod merge;
@@ -24,6 +25,9 @@ pub(super) fn statement(session: &Session, statement: Statement) -> Result<Rows>
         Statement::Query(query) => session.query(query, &[]),
         Statement::Copy(copy) => copy::run(session, &copy),
         Statement::Insert(insert) => insert::run(session, insert),
+        Statement::WriteDirectory { path, options, query } => {
+            no_rows(directory::run(session, &path, &options, query))
+        }
         Statement::Merge(merge) => merge::run(session, &merge),
         Statement::Update { target, assignments, condition } => {
             change::run(session, &target, Some(&assignments), condition)

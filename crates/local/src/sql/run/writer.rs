@@ -4,7 +4,7 @@ use arrow::array::Array;
 use sqlparser::ast::Expr;
 
 use crate::data::cast::Cast;
-use crate::data::{Column, Field, Rows, Type, Value, arrays, position_of, text};
+use crate::data::{Column, Field, Rows, Type, Value, arrays, position_of, same_name, text};
 use crate::delta::{Change, Definition, Snapshot, keys};
 use crate::failure::{Failure, Result, fail, failure};
 use crate::sql::Session;
@@ -174,8 +174,12 @@ impl<'a> Writer<'a> {
         }
         for (name, expression) in self.definition.constraints() {
             if let Some(&row) = violations(self.session, expression, &rows)?.first() {
-                let named =
-                    |field: &Field| expression.to_lowercase().contains(&field.name.to_lowercase());
+                let words = || {
+                    expression
+                        .split(|c: char| !c.is_alphanumeric() && c != '_')
+                        .chain(expression.split('`'))
+                };
+                let named = |field: &Field| words().any(|word| same_name(word, &field.name));
                 let values =
                     rows.row(row).filter(|(_, field)| named(field)).map(|(value, field)| {
                         Ok(format!(

@@ -1,0 +1,1 @@
+//! Running the pipelines of a config file until stopped.

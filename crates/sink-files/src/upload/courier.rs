@@ -1,0 +1,155 @@
+//! Sees one closed file through: makes it, uploads it, tries again, or sets it aside.
+
+use std::io::{self, BufWriter};
+use std::sync::{Arc, Mutex, PoisonError};
+
+use bricksink_dlq::Draft;
+use bricksink_sink::{Context, Error, ErrorKind, PipelineFolder, Result, blocking};
+use bricksink_volumes::{VolumePath, Volumes};
+use tokio::sync::Semaphore;
+
+use super::{FailedFiles, upload_once};
+use crate::Settings;
+use crate::assemble::{Outbox, assemble};
+use crate::encode::MisfitLog;
+use crate::staging::ClosedFile;
+
+/// Each may hold a Parquet row group, so their number is part of the bound on memory.
+const MOST_ASSEMBLIES: usize = 4;
+
+pub(super) struct Courier {
+    pub(super) settings: Settings,
+    pub(super) outbox: Outbox,
+    volumes: Volumes,
+    pipeline: PipelineFolder,
+    misfits: Arc<MisfitLog>,
+    assemblies: Semaphore,
+    /// The failure that was last reported, so that an outage is not reported for every file.
+    last_failure: Mutex<Option<ErrorKind>>,
+}
+
+/// What became of a file's records.
+pub(super) struct Fate {
+    pub(super) file: u64,
+    pub(super) delivered: u64,
+    pub(super) rejected: u64,
+}
+
+impl Courier {
+    pub(super) fn new(
+        volumes: Volumes,
+        settings: Settings,
+        pipeline: PipelineFolder,
+        outbox: Outbox,
+        misfits: Arc<MisfitLog>,
+    ) -> Self {
+        let cores = std::thread::available_parallelism().map_or(1, usize::from);
+        let assemblies = Semaphore::new(cores.min(MOST_ASSEMBLIES));
+        Self {
+            settings,
+            outbox,
+            volumes,
+            pipeline,
+            misfits,
+            assemblies,
+            last_failure: Mutex::default(),
+        }
+    }
+
+    /// Every step can be repeated, and is after a crash.
+    pub(super) async fn deliver(self: Arc<Self>, file: ClosedFile) -> Result<Fate> {
+        let file = Arc::new(file);
+        let to = file
+            .shape
+            .to
+            .join(&file.name)
+            .or_fail(ErrorKind::Settings, "a file has no valid name")?;
+        let turn = self.assemblies.acquire().await;
+        let misfits = self.step(&file, Self::make).await?;
+        drop(turn);
+
+        let rows = file.records - misfits;
+        let last_failure = if rows > 0 { self.upload(&file, &to).await? } else { None };
+        let delivered = if last_failure.is_none() { rows } else { 0 };
+        self.step(&file, move |this, file| {
+            let local = this.outbox.path(&file.local_name());
+            if let Some(failure) = last_failure {
+                let dir = this.settings.dead_lettering.as_ref().and_then(|it| it.dir.as_deref());
+                let kept =
+                    FailedFiles::of(&this.pipeline).add(dir, &local, file, (to, rows), &failure)?;
+                tracing::warn!("gave up on {}, which `bricksink dlq replay` sends", kept.display());
+            }
+            if misfits > 0 {
+                this.pipeline.dlq().publish(&letters_name(file)).map_err(io::Error::other)?;
+            }
+            std::fs::remove_file(local)
+        })
+        .await?;
+        Ok(Fate { file: file.number, delivered, rejected: file.records - delivered })
+    }
+
+    /// Writes the file, drafts a letter for each record that it leaves out, and counts those.
+    fn make(&self, file: &ClosedFile) -> io::Result<u64> {
+        let out = self.outbox.create(&file.local_name())?;
+        let (mut draft, mut misfits) = (None::<Draft>, 0);
+        assemble(
+            file,
+            BufWriter::with_capacity(self.settings.write_buffer_bytes, out),
+            &mut |letter| {
+                misfits += 1;
+                self.misfits.log(&letter.record, &letter.reason);
+                let draft =
+                    draft.get_or_insert_with(|| self.pipeline.dlq().draft(&letters_name(file)));
+                draft.write(&letter).map_err(io::Error::other)
+            },
+        )?;
+        draft.map_or(Ok(()), Draft::finish).map_err(io::Error::other).map(|()| misfits)
+    }
+
+    /// Gives the last failure if the file is to be set aside.
+    async fn upload(&self, file: &ClosedFile, to: &VolumePath) -> Result<Option<Error>> {
+        let (settings, local) = (&self.settings, self.outbox.path(&file.local_name()));
+        let mut failures = 0;
+        while let Err(error) = upload_once(&self.volumes, &local, to).await {
+            failures += 1;
+            match (&settings.dead_lettering, error.kind()) {
+                (_, ErrorKind::Storage) => return Err(error),
+                (Some(limit), _) if failures >= limit.attempts => return Ok(Some(error)),
+                (Some(_), _) => {}
+                (None, ErrorKind::Transient) if settings.waits_out_outages => {}
+                (None, _) => return Err(error),
+            }
+            if self.note_failure(Some(error.kind())) {
+                tracing::warn!(
+                    "{}; trying again every {:?}",
+                    error.with_causes(),
+                    settings.retry_interval
+                );
+            }
+            tokio::time::sleep(settings.retry_interval).await;
+        }
+        self.note_failure(None);
+        tracing::debug!("uploaded {to}");
+        Ok(None)
+    }
+
+    /// Says whether this is news.
+    fn note_failure(&self, kind: Option<ErrorKind>) -> bool {
+        let mut last = self.last_failure.lock().unwrap_or_else(PoisonError::into_inner);
+        std::mem::replace(&mut *last, kind) != kind
+    }
+
+    async fn step<T: Send + 'static>(
+        self: &Arc<Self>,
+        file: &Arc<ClosedFile>,
+        work: impl FnOnce(&Self, &ClosedFile) -> io::Result<T> + Send + 'static,
+    ) -> Result<T> {
+        let (this, file) = (Arc::clone(self), Arc::clone(file));
+        let failure = format!("could not prepare the file {}", file.name);
+        blocking(move || work(&this, &file).or_fail(ErrorKind::Storage, failure)).await
+    }
+}
+
+fn letters_name(file: &ClosedFile) -> String {
+    format!("{}-file", file.random)
+}

@@ -1,0 +1,1 @@
+//! Connections, credentials, `check`, and the commands that read.

@@ -1,0 +1,1 @@
+//! Kafka, on the mock cluster.

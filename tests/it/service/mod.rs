@@ -1,0 +1,1 @@
+//! `bricksink run`.

@@ -1,0 +1,87 @@
+use serde_json::{Value, json};
+
+use super::{ENCODINGS, stream};
+use crate::support::{Site, TABLE, json_lines};
+
+const EVERY_TYPE: &str = "id INT NOT NULL, flag BOOLEAN, tiny TINYINT, small SMALLINT, big BIGINT, \
+    single FLOAT, real DOUBLE, price DECIMAL(10,2), wide DECIMAL(38,0), text STRING, code VARCHAR(3), \
+    fixed CHAR(2), blob BINARY, day DATE, instant TIMESTAMP, wall TIMESTAMP_NTZ, any VARIANT, \
+    tags ARRAY<STRING>, counts MAP<INT, DECIMAL(4,1)>, \
+    nested STRUCT<day: DATE, items: ARRAY<STRUCT<n: BIGINT, v: VARIANT>>>";
+
+const EVERY_VALUE: &str = r#"
+{"id": 1, "flag": "yes", "tiny": -128, "small": "+7", "big": -9223372036854775808, "single": 0.1, "real": 1e-300, "price": "1.005", "wide": -99999999999999999999999999999999999999, "text": "a\"\\\n\u0000é😀", "code": "abc", "fixed": "xy", "blob": "bytes", "day": "0001-01-01", "instant": "2024-01-05T10:00:00.123456+02:00", "wall": "1969-12-31 23:59:59.5", "any": {"a": [1, 1.10, 12345678901234567890, "x", null], "b": {}}, "tags": ["", "b"], "counts": {"-1": -0.5}, "nested": {"day": "5 Jan 2024", "items": [{"n": 1, "v": "text"}, {}]}}
+{"id": 2, "flag": false, "tiny": 0, "single": -0.0, "real": 0, "price": 0, "text": "", "blob": "", "any": 7, "tags": [], "counts": {}, "nested": {"items": []}}
+{"id": 3, "tags": [], "counts": {}, "unknown": true}
+"#;
+
+/// Empties the table, loads the file with these options, and gives the rows.
+async fn rows_after(site: &Site, options: &[&str], counts: [u64; 3]) -> Vec<Value> {
+    site.sql(&format!("DELETE FROM {TABLE}")).await;
+    site.load(&[&["in.jsonl", "--force"], options].concat()).await.counts(counts);
+    site.rows().await
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn every_type_gives_the_same_table_through_copy_and_each_encoding() {
+    let site = Site::with_table(EVERY_TYPE).await;
+    site.write("in.jsonl", EVERY_VALUE);
+    let copied = rows_after(&site, &[], [3, 0, 0]).await;
+    assert_eq!(copied[0]["text"], "a\"\\\n\0é😀");
+    for encoding in ENCODINGS {
+        let streamed =
+            rows_after(&site, &["--via", "zerobus", "--encoding", encoding], [3, 0, 0]).await;
+        assert_eq!(streamed, copied, "{encoding}");
+    }
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn what_one_encoding_cannot_carry_is_replayed_through_another() {
+    let site = Site::with_table("id INT, list ARRAY<INT>").await;
+    let records = [json!({"id": 1, "list": [1]}), json!({"id": 2, "list": [1, null]})];
+    site.write("in.jsonl", json_lines(&records));
+    stream(&site, &["in.jsonl"]).await.expect(3).counts([1, 1, 0]);
+    let letter = &site.letters().await[0];
+    assert_eq!((&letter["line"], &letter["column"]), (&json!(2), &json!("list[1]")));
+    assert!(letter["reason"].as_str().unwrap().contains("--encoding arrow"), "{letter}");
+
+    site.run(&["dlq", "replay", "--via", "zerobus", "--encoding", "arrow"]).await.expect(0);
+    assert_eq!(site.rows().await, records);
+    assert_eq!(site.statements("COPY"), [] as [String; 0]);
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn passthrough_converts_nothing() {
+    let site = Site::with_table("id INT, day DATE").await;
+    let lines = [
+        r#"{"id": 1, "day": 1}"#,
+        r#"{"id": 2, "day": "2024-01-05"}"#,
+        r#"{"id": "#,
+        "[3]",
+        r#"{"id": 4}"#,
+    ];
+    site.write("in.jsonl", lines.join("\n"));
+    stream(&site, &["in.jsonl", "--passthrough", "--exactly-once"])
+        .await
+        .expect(3)
+        .counts([2, 3, 0]);
+
+    assert_eq!(
+        site.rows().await,
+        [json!({"id": 1, "day": "1970-01-02"}), json!({"id": 4, "day": null})]
+    );
+    let mut letters: Vec<_> =
+        site.letters().await.iter().map(|it| json!([it["line"], it["code"]])).collect();
+    letters.sort_by_key(Value::to_string);
+    assert_eq!(
+        letters,
+        [
+            json!([2, "refused_by_server"]),
+            json!([3, "malformed_json"]),
+            json!([4, "not_an_object"])
+        ]
+    );
+
+    site.write("in.csv", "id\n5\n");
+    stream(&site, &["in.csv", "--passthrough"]).await.expect(2).says("takes only JSON");
+}
