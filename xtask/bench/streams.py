@@ -8,9 +8,11 @@ from measure import MB, Setup, report, start_table
 from workloads import Workload
 
 # For each encoding, the ways to feed the SDK.
-PEERS = {
+PEERS: dict[str, dict[str, str]] = {
     "protobuf": {"dynamic": "SDK, prost-reflect", "typed": "SDK, typed structs"},
     "arrow": {"flight": "SDK, arrow-json"},
+    # The SDK converts nothing, so it has no like of this.
+    "json": {},
 }
 SLOW_ACK_MS = 150
 

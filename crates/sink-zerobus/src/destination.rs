@@ -9,7 +9,7 @@ use bricksink_zerobus::{MAX_BATCH_RECORDS, Zerobus};
 use serde_json::{Value, json};
 
 use crate::delivery::{Lanes, Ledger, Policy};
-use crate::target::Target;
+use crate::target::{GivenSchema, Target};
 use crate::{Encoding, ZerobusSink, failure};
 
 /// The most streams that one load may open.
@@ -23,7 +23,7 @@ const MOST_BATCHES_IN_FLIGHT: usize = 256;
 pub struct ZerobusDestination {
     client: Zerobus,
     encoding: Encoding,
-    expected_schema: Option<Schema>,
+    expected_schema: Option<GivenSchema>,
     policy: Policy,
     streams: usize,
     batch_size: u64,
@@ -56,7 +56,7 @@ impl ZerobusDestination {
     /// that the table gains during the load are then left alone.
     #[must_use]
     pub fn with_expected_schema(self, schema: Schema) -> Self {
-        Self { expected_schema: Some(schema), ..self }
+        Self { expected_schema: Some(GivenSchema::new(schema)), ..self }
     }
 
     /// Sets whether to use persistent streams, a Databricks beta, so that nothing lands twice.
@@ -122,6 +122,26 @@ impl ZerobusDestination {
         };
         Err(failure::settings(problem))
     }
+
+    /// The encoding for records that were read under `intent`. Converting a record that was to pass
+    /// through could change it, and so could the reverse: a number of microseconds would be read as
+    /// milliseconds, and base64 as text.
+    fn encoding_for(&self, intent: &Value) -> Result<Encoding> {
+        match self.encoding {
+            _ if *intent == intent_of(Encoding::Passthrough) => Ok(Encoding::Passthrough),
+            _ if *intent != intent_of(Encoding::Json) => Err(failure::settings(format!(
+                "Zerobus can only append, but records are waiting under the settings {intent}; \
+                 deliver them with --via copy"
+            ))),
+            Encoding::Passthrough => Ok(Encoding::Json),
+            encoding => Ok(encoding),
+        }
+    }
+}
+
+/// Converted records have the intent of a plain append on any route, so they can change routes.
+fn intent_of(encoding: Encoding) -> Value {
+    if encoding == Encoding::Passthrough { json!({"passthrough": true}) } else { json!({}) }
 }
 
 #[async_trait]
@@ -130,33 +150,26 @@ impl Destination for ZerobusDestination {
 
     const ROUTE: &'static str = "zerobus";
 
-    /// That of a plain append on any route, so that spooled records and letters can change routes.
     fn intent(&self) -> Value {
-        json!({})
+        intent_of(self.encoding)
     }
 
     async fn open(&self, intent: &Value, notes: Notes) -> Result<ZerobusSink> {
         self.validate()?;
-        if *intent != self.intent() {
-            return Err(failure::settings(format!(
-                "Zerobus can only append, but records are waiting under the settings {intent}; \
-                 deliver them with --via copy"
-            )));
-        }
+        let encoding = self.encoding_for(intent)?;
         let window = self.client.options().window_bytes() / self.streams;
         let client =
             self.client.clone().with_options(self.client.options().with_window_bytes(window));
-        let target = Target::look_up(&client, self.encoding, self.expected_schema.as_ref()).await?;
+        let target = Target::look_up(&client, encoding, self.expected_schema.as_ref()).await?;
         target.warn_of_defaults();
         let ledger = Ledger::recover(notes, &client, &target, self.policy).await?;
 
-        let chunk_records = target.plan.columns().map_or(usize::MAX, Batching::chunk_records_for);
         let batching = Batching {
             records: self.batch_size,
             interval: self.flush_interval,
             max_bytes: Some(self.batch_bytes.min(window as u64 / 8).max(1)),
             in_flight: MOST_BATCHES_IN_FLIGHT,
-            chunk_records: chunk_records.min(MAX_BATCH_RECORDS),
+            chunk_records: target.plan.chunk_records(),
         };
         let lanes = Lanes::open(client, target, ledger, self.policy, self.streams).await?;
         Ok(ZerobusSink { lanes, batching, follows_table: self.expected_schema.is_none() })

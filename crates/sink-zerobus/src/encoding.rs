@@ -24,7 +24,7 @@ pub enum Encoding {
     Json,
     /// Arrow Flight, which carries every value but has no persistent streams.
     Arrow,
-    /// JSON records exactly as they are in the input, with no conversion.
+    /// JSON records exactly as they are in the input. Other input is converted as for `Json`.
     Passthrough,
 }
 
@@ -52,6 +52,11 @@ impl Encoding {
             }
         }
         Ok(())
+    }
+
+    /// Whether this encoding can carry the column.
+    pub(crate) fn carries(self, column: &Field) -> bool {
+        is_plain(column.name()) && self.obstacle_in_field(column, 0).is_none()
     }
 
     fn obstacle_in_field(self, field: &Field, depth: usize) -> Option<String> {

@@ -56,6 +56,11 @@ pub trait Sink: Send + Sync + 'static {
         None
     }
 
+    /// Where the route lands each [`Claim`](bricksink_source::Claim) at most once, if it does.
+    fn place_of_claims(&self) -> Option<String> {
+        None
+    }
+
     /// How to cut the input.
     fn batching(&self) -> Batching;
 
@@ -116,6 +121,11 @@ pub type Delivery = BoxFuture<'static, Result<Outcome>>;
 pub trait Encoder<P>: Send {
     /// Encodes the good records, and reports the others.
     fn encode(&mut self, chunk: &Chunk) -> Result<Encoded<P>>;
+
+    /// How large the chunk's piece is likely to be, for a wire form that can outgrow its input.
+    fn likely_bytes(&self, _chunk: &Chunk) -> usize {
+        0
+    }
 }
 
 /// One encoded chunk.

@@ -210,14 +210,22 @@ pub fn write_length_delimited<E>(
     write: impl FnOnce(&mut Vec<u8>) -> Result<(), E>,
 ) -> Result<usize, E> {
     let (start, gap) = (out.len(), prost::length_delimiter_len(likely_length));
-    out.resize(start + gap, 0);
+    // Appending a fixed number of bytes is one instruction, and any other number is a call.
+    out.extend_from_slice(&[0; 16]);
+    out.truncate(start + gap);
     write(out)?;
     let length = out.len() - start - gap;
     let needed = prost::length_delimiter_len(length);
     if needed != gap {
-        out.splice(start..start + gap, std::iter::repeat_n(0, needed));
+        out.resize(out.len().max(start + needed + length), 0);
+        out.copy_within(start + gap..start + gap + length, start + needed);
+        out.truncate(start + needed + length);
     }
-    encoding::encode_varint(length as u64, &mut &mut out[start..start + needed]);
+    let mut rest = length;
+    for byte in &mut out[start..start + needed] {
+        *byte = rest as u8 & 0x7f | u8::from(rest > 0x7f) << 7;
+        rest >>= 7;
+    }
     Ok(length)
 }
 

@@ -1,7 +1,7 @@
 use serde_json::{Value, json};
 
-use super::{ENCODINGS, stream};
-use crate::support::{Site, TABLE, json_lines};
+use super::{ENCODINGS, inject, stream, via_zerobus};
+use crate::support::{Site, TABLE, id_lines, json_lines};
 
 const EVERY_TYPE: &str = "id INT NOT NULL, flag BOOLEAN, tiny TINYINT, small SMALLINT, big BIGINT, \
     single FLOAT, real DOUBLE, price DECIMAL(10,2), wide DECIMAL(38,0), text STRING, code VARCHAR(3), \
@@ -36,6 +36,36 @@ async fn every_type_gives_the_same_table_through_copy_and_each_encoding() {
 }
 
 #[tokio::test(flavor = "multi_thread")]
+async fn only_protobuf_turns_a_null_list_or_map_into_an_empty_one() {
+    let site = Site::with_table("id INT, list ARRAY<INT>, pairs MAP<STRING, INT>").await;
+    site.write("in.jsonl", id_lines([1]));
+    for encoding in ENCODINGS {
+        let expected = match encoding {
+            "protobuf" => json!({"id": 1, "list": [], "pairs": {}}),
+            _ => json!({"id": 1, "list": null, "pairs": null}),
+        };
+        let options = via_zerobus(&["--encoding", encoding]);
+        assert_eq!(rows_after(&site, &options, [1, 0, 0]).await, [expected]);
+    }
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn messages_are_cut_at_the_limits_and_a_record_over_them_is_rejected() {
+    let site = Site::with_table("id INT, text STRING").await;
+    let of_mebibytes = |id, size: usize| json!({"id": id, "text": "x".repeat(size << 20)});
+    let large = json_lines(&[of_mebibytes(-3, 6), of_mebibytes(-2, 10), of_mebibytes(-1, 6)]);
+    site.write("large.jsonl", large);
+    stream(&site, &["large.jsonl"]).await.expect(3).counts([2, 1, 0]);
+    let letter = &site.letters().await[0];
+    assert_eq!((&letter["line"], &letter["code"]), (&json!(2), &json!("too_large")));
+
+    site.write("many.jsonl", id_lines(0..20_001));
+    inject(&site, json!({"rules": [{"on": "ingest", "do": "slow", "ms": 1, "times": 0}]}));
+    stream(&site, &["many.jsonl"]).await.expect(0).counts([20_001, 0, 0]);
+    assert!(site.workspace.injected_faults().len() >= 3, "each message meets the fault");
+}
+
+#[tokio::test(flavor = "multi_thread")]
 async fn what_one_encoding_cannot_carry_is_replayed_through_another() {
     let site = Site::with_table("id INT, list ARRAY<INT>").await;
     let records = [json!({"id": 1, "list": [1]}), json!({"id": 2, "list": [1, null]})];
@@ -45,7 +75,7 @@ async fn what_one_encoding_cannot_carry_is_replayed_through_another() {
     assert_eq!((&letter["line"], &letter["column"]), (&json!(2), &json!("list[1]")));
     assert!(letter["reason"].as_str().unwrap().contains("--encoding arrow"), "{letter}");
 
-    site.run(&["dlq", "replay", "--via", "zerobus", "--encoding", "arrow"]).await.expect(0);
+    site.run(&["dlq", "replay", "--encoding", "arrow"]).await.expect(0);
     assert_eq!(site.rows().await, records);
     assert_eq!(site.statements("COPY"), [] as [String; 0]);
 }
@@ -82,6 +112,27 @@ async fn passthrough_converts_nothing() {
         ]
     );
 
-    site.write("in.csv", "id\n5\n");
-    stream(&site, &["in.csv", "--passthrough"]).await.expect(2).says("takes only JSON");
+    // Only JSON can pass through.
+    site.write("in.csv", "id,day\n5,2024-01-05\n");
+    stream(&site, &["in.csv", "--passthrough"]).await.expect(0).counts([1, 0, 0]);
+    assert_eq!(site.rows().await[2], json!({"id": 5, "day": "2024-01-05"}));
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn waiting_records_pass_through_or_not_as_when_they_were_read() {
+    let site = Site::with_table("id INT, instant TIMESTAMP").await;
+    // The same moment, in the server's microseconds and in the conversion's milliseconds.
+    let cases: [(&[&str], &str, &[&str]); 2] = [
+        (&["--passthrough"], r#"{"id": 1, "instant": 200000000000000}"#, &[]),
+        (&[], r#"{"id": 2, "instant": 200000000000}"#, &["--passthrough"]),
+    ];
+    for (first, record, second) in cases {
+        inject(&site, json!({"rules": [{"on": "open_stream", "times": 0, "do": "unavailable"}]}));
+        site.load_stdin(record, &via_zerobus(first)).await.expect(4);
+        inject(&site, json!({}));
+        site.load_stdin("", &via_zerobus(second)).await.expect(0).counts([1, 0, 0]);
+    }
+    let rows = site.rows().await;
+    assert!(rows[0]["instant"].as_str().unwrap().starts_with("1976-05-03"), "{rows:?}");
+    assert_eq!(rows[0]["instant"], rows[1]["instant"]);
 }

@@ -1,6 +1,7 @@
 //! `load --via zerobus`.
 
 mod encodings;
+mod library;
 mod recovery;
 mod refusals;
 mod settings;

@@ -17,6 +17,22 @@ fn in_batches<'a>(options: &[&'a str]) -> Vec<&'a str> {
     [&["in.jsonl", "--batch-bytes", "1KB"], options].concat()
 }
 
+/// A load was killed with its third message stored and not acknowledged.
+async fn site_after_a_kill(options: &[&str]) -> Site {
+    let site = site_with_input().await;
+    let rules = json!([
+        {"on": "ingest", "nth": 3, "do": "lose_reply"},
+        {"on": "open_stream", "nth": 2, "times": 0, "do": "throttle"},
+    ]);
+    inject(&site, json!({"rules": rules}));
+    let mut child = site.load_command(&via_zerobus(&in_batches(options))).spawn().unwrap();
+    until(async || site.workspace.injected_faults().len() >= 2).await;
+    child.kill().await.unwrap();
+    assert!((1..600).contains(&site.ids().await.len()));
+    inject(&site, json!({}));
+    site
+}
+
 #[tokio::test(flavor = "multi_thread")]
 async fn rotations_and_broken_connections_lose_nothing() {
     let at_least_once = ENCODINGS.map(|encoding| ["--encoding", encoding]);
@@ -42,23 +58,54 @@ async fn after_a_kill_the_same_command_finishes_the_load() {
         (&[], &[]),
     ];
     for (first, second) in runs {
-        let site = site_with_input().await;
-        // The third message is stored and never acknowledged, and no connection follows.
-        let rules = json!([
-            {"on": "ingest", "nth": 3, "do": "lose_reply"},
-            {"on": "open_stream", "nth": 2, "times": 0, "do": "throttle"},
-        ]);
-        inject(&site, json!({"rules": rules}));
-        let mut child = site.load_command(&via_zerobus(&in_batches(first))).spawn().unwrap();
-        until(async || site.workspace.injected_faults().len() >= 2).await;
-        child.kill().await.unwrap();
-        assert!((1..600).contains(&site.ids().await.len()));
-
-        inject(&site, json!({}));
+        let site = site_after_a_kill(first).await;
         let ran = stream(&site, &in_batches(second)).await.expect(0);
         assert_eq!(resent(&ran) == 0, !first.is_empty());
         assert_at_least_once(&site, 1000..1600, resent(&ran)).await;
     }
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_forgotten_persistent_stream_stops_the_load_until_copies_are_allowed() {
+    let site = site_after_a_kill(&["--exactly-once"]).await;
+    let forgotten = json!({"rules": [{"on": "open_stream", "do": "unavailable", "status": 404}]});
+    let stored = site.ids().await;
+    inject(&site, forgotten.clone());
+    stream(&site, &in_batches(&["--exactly-once"])).await.expect(1).says("no longer knows");
+    assert_eq!(site.ids().await, stored);
+
+    inject(&site, forgotten);
+    let ran = stream(&site, &in_batches(&[])).await.expect(0);
+    assert_at_least_once(&site, 1000..1600, resent(&ran)).await;
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_silent_server_is_connected_to_anew_or_given_up_on() {
+    let site = Site::with_table("id INT").await;
+    let silence = json!({"rules": [{"on": "ingest", "do": "slow", "ms": 600_000}]});
+    site.write("in.jsonl", id_lines(0..3));
+    inject(&site, silence.clone());
+    let impatient = stream(&site, &["in.jsonl", "--flush-timeout", "200ms"]).await;
+    impatient.expect(1).counts([0, 0, 3]).says("did not acknowledge");
+
+    inject(&site, silence);
+    let ran = stream(&site, &["in.jsonl", "--ack-timeout", "2s"]).await.expect(0);
+    assert_at_least_once(&site, 0..3, resent(&ran.counts([3, 0, 0]))).await;
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn batches_leave_on_every_stream_before_any_is_acknowledged() {
+    let site = site_with_input().await;
+    let rules = json!([
+        {"on": "open_stream", "do": "slow", "ms": 1, "times": 0},
+        {"on": "ingest", "do": "slow", "ms": 600_000, "times": 0},
+    ]);
+    inject(&site, json!({"rules": rules}));
+    let options = in_batches(&["--streams=3", "--ack-timeout=10m"]);
+    let _child = site.load_command(&via_zerobus(&options)).spawn().unwrap();
+    // Three streams and at least seven messages.
+    until(async || site.workspace.injected_faults().len() >= 10).await;
+    assert_eq!(site.ids().await, [] as [i64; 0]);
 }
 
 #[tokio::test(flavor = "multi_thread")]

@@ -31,7 +31,8 @@ async fn a_refused_record_costs_only_itself() {
         let ran =
             stream(&site, &["in.jsonl", "--encoding", encoding, "--batch-bytes", "1KB"]).await;
         let resent = resent(&ran.expect(3).counts([296, 5, 0]));
-        assert!(resent < 600, "{resent}");
+        // A refused record makes others leave again once at most, and the search for it not at all.
+        assert!(resent < 300 * BAD_IDS.len() as u64, "{resent}");
         assert_at_least_once(&site, good_ids(), resent).await;
         assert_eq!(refused_records(&site).await, id_lines(BAD_IDS), "{encoding}");
     }
@@ -67,8 +68,13 @@ async fn when_nothing_is_accepted_no_record_is_blamed() {
     forbid(&site, "id < 5").await;
     stream(&site, &["other.jsonl"]).await.expect(0).counts([1, 0, 0]);
     stream(&site, &["in.jsonl", "--reject-refused"]).await.expect(3).counts([0, 5, 0]);
-    site.run(&["dlq", "replay", "--via", "zerobus"]).await.expect(3);
+    site.run(&["dlq", "replay"]).await.expect(3);
     assert_eq!(refused_records(&site).await, id_lines(0..5));
+
+    site.sql(&format!("ALTER TABLE {TABLE} DROP CONSTRAINT rule")).await;
+    assert_eq!(site.statements("COPY"), [] as [String; 0]);
+    site.run(&["dlq", "replay", "--via", "copy"]).await.expect(0);
+    assert_eq!(site.ids().await, [0, 1, 2, 3, 4, 9]);
 }
 
 #[tokio::test(flavor = "multi_thread")]
@@ -82,4 +88,20 @@ async fn a_changed_table_is_read_again_before_any_record_is_blamed() {
     );
     stream(&site, &["in.jsonl"]).await.expect(0).counts([1, 0, 0]).says("have changed");
     assert_eq!(site.rows().await, [json!({"id": 1, "added": "x"})]);
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_missing_table_or_grant_rejects_nothing() {
+    let site = Site::new().await;
+    site.write("in.jsonl", id_lines(0..3));
+    stream(&site, &["in.jsonl"]).await.expect(1).says("there is no table");
+
+    site.sql(&format!("CREATE TABLE {TABLE} (id INT)")).await;
+    let revoke = "REVOKE MODIFY ON CATALOG main FROM `bricksink-local`";
+    inject(&site, json!({"rules": [{"on": "ingest", "do": "sql", "sql": revoke}]}));
+    stream(&site, &["in.jsonl"]).await.expect(1).counts([0, 0, 3]).says("MODIFY");
+
+    site.sql("GRANT MODIFY ON CATALOG main TO `bricksink-local`").await;
+    stream(&site, &["in.jsonl"]).await.expect(0).counts([3, 0, 0]);
+    assert_eq!(site.ids().await, [0, 1, 2]);
 }

@@ -2,8 +2,8 @@
 
 use std::time::Duration;
 
-use bricksink_sink::{Error, ErrorKind, Result};
-use bricksink_sink_zerobus::Encoding;
+use bricksink_sink::{Destination, Error, ErrorKind, Result, StateReport};
+use bricksink_sink_zerobus::{Encoding, ZerobusDestination};
 use clap::{Args, ValueEnum};
 
 use super::parse;
@@ -18,11 +18,23 @@ pub enum Route {
     Zerobus,
 }
 
+impl Route {
+    /// The route that must finish a pipeline's work or, with none unfinished, that it used last.
+    pub(crate) fn of_pipeline(report: &StateReport) -> Self {
+        let name = report.unfinished.last().map(|batch| &batch.route).or(report.route.as_ref());
+        if name.is_some_and(|name| name == ZerobusDestination::ROUTE) {
+            Self::Zerobus
+        } else {
+            Self::Copy
+        }
+    }
+}
+
 /// Which route a load takes, and how the Zerobus route streams.
 #[derive(Debug, Clone, Default, Args)]
 #[command(next_help_heading = "Zerobus")]
 pub struct ZerobusOptions {
-    /// The way into the table [default: copy]
+    /// The way into the table [default: copy; for dead letters, the way their pipeline last used]
     #[arg(long, value_name = "ROUTE", ignore_case = true)]
     pub via: Option<Route>,
     /// How records travel: protobuf, json or arrow [default: protobuf]
@@ -54,6 +66,11 @@ pub struct ZerobusOptions {
 impl ZerobusOptions {
     /// Fails if the route is `copy` and an option is given that would do nothing there.
     pub(crate) fn route(&self) -> Result<Route> {
+        self.route_or(Route::default())
+    }
+
+    /// Like [`ZerobusOptions::route`], with another route for when `--via` is not given.
+    pub(crate) fn route_or(&self, default: Route) -> Result<Route> {
         // `--exactly-once` is not among them, because the other route always is.
         let only_for_zerobus = [
             ("--encoding", self.encoding.is_some()),
@@ -64,7 +81,7 @@ impl ZerobusOptions {
             ("--ack-timeout", self.ack_timeout.is_some()),
             ("--flush-timeout", self.flush_timeout.is_some()),
         ];
-        match (self.via.unwrap_or_default(), only_for_zerobus.iter().find(|(_, given)| *given)) {
+        match (self.via.unwrap_or(default), only_for_zerobus.iter().find(|(_, given)| *given)) {
             (Route::Copy, Some((option, _))) => {
                 Err(Error::new(ErrorKind::Settings, format!("{option} needs --via zerobus")))
             }

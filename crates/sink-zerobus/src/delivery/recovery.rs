@@ -22,7 +22,10 @@ pub(super) async fn settle_stream(
     }
     // A stream must be resumed in the encoding that it was made with, whatever this run's is.
     let format = match target.schema().filter(|_| stream.encoding == Encoding::Protobuf) {
-        Some(schema) => Plan::new(Encoding::Protobuf, schema)?.format(),
+        // The table may since have gained a column that protobuf cannot carry.
+        Some(schema) => {
+            Plan::new(stream.encoding, schema, &|it| stream.encoding.carries(it))?.format()
+        }
         None => Format::Json,
     };
     match client.resume_persistent(format, id).await {
@@ -49,7 +52,7 @@ pub(crate) fn encode_again(batch: &Batch, owed: &RecordSet, shared: &Shared) -> 
             continue;
         };
         let skipped: Vec<u64> = done.iter().map(|record| record - first).collect();
-        let encoded = ChunkEncoder::new(&shared.target.plan, &span.input)?
+        let encoded = ChunkEncoder::new(&shared.target.plan, &chunk.span.input)?
             .encode_without(&chunk, &skipped)?;
         let rejected = encoded.rejects.iter().map(|reject| (first + reject.index as u64, reject));
         shared.ledger.write_off(

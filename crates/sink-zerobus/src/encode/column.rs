@@ -4,14 +4,18 @@ use std::ops::Range;
 
 use arrow_array::cast::AsArray;
 use arrow_array::types::*;
-use arrow_array::{Array, ArrayRef, RecordBatch};
+use arrow_array::{Array, ArrayRef, BinaryArray, RecordBatch, StringArray};
 use arrow_buffer::{BooleanBuffer, NullBuffer};
 use arrow_schema::{DataType, Fields};
 
+use super::protobuf::Key;
+
 pub(super) struct Column<'a> {
     pub(super) name: &'a str,
-    /// The protobuf field number. A list's elements have the list's.
-    pub(super) number: u32,
+    /// The name in quotes, with its colon.
+    pub(super) json_key: String,
+    /// A list's elements have the list's field number.
+    pub(super) protobuf_key: Key,
     pub(super) values: Values<'a>,
     nulls: Option<&'a NullBuffer>,
 }
@@ -27,8 +31,8 @@ pub(super) enum Values<'a> {
     Double(&'a [f64]),
     /// With the scale.
     Decimal(&'a [i128], u8),
-    Text(Offsets<'a>, &'a [u8]),
-    Binary(Offsets<'a>, &'a [u8]),
+    Text(&'a StringArray),
+    Binary(&'a BinaryArray),
     List(Offsets<'a>, Box<Column<'a>>),
     /// The keys and the values.
     Map(Offsets<'a>, Box<[Column<'a>; 2]>),
@@ -80,14 +84,8 @@ impl<'a> Column<'a> {
             DataType::Decimal128(_, scale) => {
                 Values::Decimal(slice::<Decimal128Type>(array), scale.unsigned_abs())
             }
-            DataType::Utf8 => {
-                let texts = array.as_string::<i32>();
-                Values::Text(Offsets(texts.value_offsets()), texts.value_data())
-            }
-            DataType::Binary => {
-                let blobs = array.as_binary::<i32>();
-                Values::Binary(Offsets(blobs.value_offsets()), blobs.value_data())
-            }
+            DataType::Utf8 => Values::Text(array.as_string()),
+            DataType::Binary => Values::Binary(array.as_binary()),
             DataType::List(_) => {
                 let lists = array.as_list::<i32>();
                 let elements = Self::new(name, number, lists.values());
@@ -104,7 +102,13 @@ impl<'a> Column<'a> {
             }
             other => unreachable!("the decoder makes no column of {other}"),
         };
-        Self { name, number, values, nulls: array.nulls().filter(|nulls| nulls.null_count() > 0) }
+        Self {
+            name,
+            json_key: format!("{}:", serde_json::Value::from(name)),
+            protobuf_key: Key::new(number, &values),
+            values,
+            nulls: array.nulls().filter(|nulls| nulls.null_count() > 0),
+        }
     }
 }
 

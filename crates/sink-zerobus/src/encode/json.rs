@@ -15,8 +15,7 @@ use super::column::{Column, Values, write_decimal};
 pub(super) fn write_object(columns: &[Column], row: usize, out: &mut Vec<u8>) -> Result<(), Unfit> {
     let present = columns.iter().filter(|column| !column.is_null(row));
     write_sequence(*b"{}", present, out, |_, column, out| {
-        write_scalar(column.name, out)?;
-        out.push(b':');
+        out.extend_from_slice(column.json_key.as_bytes());
         write_value(column, row, out).map_err(|unfit| unfit.within(column.name))
     })
 }
@@ -36,12 +35,10 @@ fn write_value(column: &Column, row: usize, out: &mut Vec<u8>) -> Result<(), Unf
             write_decimal(values[row], *scale, out);
             Ok(())
         }),
-        Values::Text(offsets, bytes) => {
-            write_scalar(str::from_utf8(&bytes[offsets.of(row)]).map_err(unwritable)?, out)
-        }
-        Values::Binary(offsets, bytes) => write_quoted(out, |out| {
+        Values::Text(texts) => write_scalar(texts.value(row), out),
+        Values::Binary(blobs) => write_quoted(out, |out| {
             let mut base64 = EncoderWriter::new(out, &BASE64_STANDARD);
-            base64.write_all(&bytes[offsets.of(row)]).map_err(unwritable)?;
+            base64.write_all(blobs.value(row)).map_err(unwritable)?;
             base64.finish().map(drop).map_err(unwritable)
         }),
         Values::Struct(fields) => write_object(fields, row, out),
@@ -55,7 +52,7 @@ fn write_value(column: &Column, row: usize, out: &mut Vec<u8>) -> Result<(), Unf
             write_sequence(*b"{}", offsets.of(row), out, |nth, at, out| {
                 let [keys, values] = &**entry;
                 match keys.values {
-                    Values::Text(..) | Values::Decimal(..) => write_value(keys, at, out)?,
+                    Values::Text(_) | Values::Decimal(..) => write_value(keys, at, out)?,
                     _ => write_quoted(out, |out| write_value(keys, at, out))?,
                 }
                 out.push(b':');

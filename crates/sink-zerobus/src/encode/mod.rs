@@ -13,15 +13,17 @@ mod variant;
 use arrow_array::{BooleanArray, RecordBatch};
 use arrow_schema::SchemaRef;
 use arrow_select::filter::filter_record_batch;
-use bricksink_record::{Decoder, FieldUse, Records, Reject, RejectCode, arrow_schema};
-use bricksink_schema::Schema;
-use bricksink_sink::{Context, Encoded, Encoder, ErrorKind, Result};
+use bricksink_record::{Decoder, FieldUse, Layout, Records, Reject, RejectCode, arrow_schema};
+use bricksink_schema::{Field, Schema};
+use bricksink_sink::{Batching, Context, Encoded, Encoder, ErrorKind, Result};
 use bricksink_source::{Chunk, Input};
-use bricksink_zerobus::{Batch as Message, Format, RecordBuffer};
+use bricksink_zerobus::{
+    Batch as Message, Format, MAX_BATCH_BYTES, MAX_BATCH_RECORDS, RecordBuffer,
+};
 
 use self::column::Column;
 use self::passthrough::Passthrough;
-use crate::Encoding;
+use crate::{Encoding, failure};
 
 const UNENCODABLE: &str = "could not encode records for Zerobus";
 
@@ -33,7 +35,8 @@ pub(crate) enum Plan {
     Json(Schema),
     /// With the Arrow types that the server wants.
     Arrow(Schema, SchemaRef),
-    Passthrough,
+    /// With the columns, if they are known, for input that is not JSON.
+    Passthrough(Option<Schema>),
 }
 
 /// One encoded chunk.
@@ -55,14 +58,19 @@ struct Unfit(Box<Reject>);
 type Written = (Vec<Message>, Vec<Reject>);
 
 impl Plan {
-    /// Fails if the encoding cannot carry one of the table's columns.
-    pub(crate) fn new(encoding: Encoding, table: &Schema) -> Result<Self> {
+    /// Fails if the encoding cannot carry one of the wanted columns.
+    pub(crate) fn new(
+        encoding: Encoding,
+        table: &Schema,
+        is_wanted: &dyn Fn(&Field) -> bool,
+    ) -> Result<Self> {
         if encoding == Encoding::Passthrough {
-            return Ok(Self::Passthrough);
+            let converting = Self::new(Encoding::Json, table, is_wanted).ok();
+            return Ok(Self::Passthrough(converting.and_then(|plan| plan.columns().cloned())));
         }
+        let is_filled = |it: &Field| is_wanted(it) && !it.is_generated() && !it.is_identity();
         let numbered = table.fields().iter().cloned().zip(1..);
-        let (columns, numbers) =
-            numbered.filter(|(column, _)| !column.is_generated() && !column.is_identity()).unzip();
+        let (columns, numbers) = numbered.filter(|(column, _)| is_filled(column)).unzip();
         let columns = Schema::new(columns)
             .or_fail(ErrorKind::Settings, "no column of the table is left for records to fill")?;
         encoding.check(&columns)?;
@@ -83,8 +91,22 @@ impl Plan {
             Self::Protobuf(columns, _) | Self::Json(columns) | Self::Arrow(columns, _) => {
                 Some(columns)
             }
-            Self::Passthrough => None,
+            Self::Passthrough(_) => None,
         }
+    }
+
+    /// The most records in a chunk, so that it stays small when decoded and when encoded.
+    pub(crate) fn chunk_records(&self) -> usize {
+        let decoded = self.columns().map_or(usize::MAX, Batching::chunk_records_for);
+        let encoded = match self {
+            // Each record repeats the names, which CSV and Parquet input do not.
+            Self::Json(columns) | Self::Passthrough(Some(columns)) => {
+                let keys = columns.fields().iter().map(|it| it.name().len() + r#""":,"#.len());
+                MAX_BATCH_BYTES / 2 / keys.sum::<usize>().max(1)
+            }
+            _ => usize::MAX,
+        };
+        decoded.min(encoded).clamp(1, MAX_BATCH_RECORDS)
     }
 
     /// What a stream is opened with.
@@ -94,7 +116,7 @@ impl Plan {
                 Format::Protobuf { descriptor: descriptor::of_row(columns, numbers).into() }
             }
             Self::Arrow(_, wire) => Format::Arrow { schema: flight::schema_message(wire).into() },
-            Self::Json(_) | Self::Passthrough => Format::Json,
+            Self::Json(_) | Self::Passthrough(_) => Format::Json,
         }
     }
 
@@ -114,7 +136,7 @@ impl Plan {
                 write_each(rows, capacity, |row, out| protobuf::write_fields(&columns, row, out))
             }
             Self::Arrow(columns, _) => flight::write(columns, rows),
-            Self::Json(_) | Self::Passthrough => {
+            Self::Json(_) | Self::Passthrough(_) => {
                 let columns = Column::of_rows(rows, 1..);
                 write_each(rows, capacity, |row, out| json::write_object(&columns, row, out))
             }
@@ -151,9 +173,22 @@ pub(crate) struct Converter {
 
 impl ChunkEncoder {
     pub(crate) fn new(plan: &Plan, input: &Input) -> Result<Self> {
-        let Some(columns) = plan.columns() else {
-            return Passthrough::new(input).map(Self::Passthrough);
+        let columns = match plan {
+            Plan::Passthrough(_)
+                if matches!(input.layout, Layout::JsonLines | Layout::JsonValues) =>
+            {
+                return Ok(Self::Passthrough(Passthrough::new(input)));
+            }
+            // Such records may be in the spool by now, where refusing them would block all others.
+            Plan::Passthrough(columns) => columns.as_ref(),
+            plan => plan.columns(),
         };
+        let columns = columns.ok_or_else(|| {
+            failure::settings(format!(
+                "--passthrough needs JSON for this table, and {} is not",
+                input.name
+            ))
+        })?;
         let decoder = Decoder::new(columns, &input.layout, &input.rules)
             .or_fail(ErrorKind::Settings, format_args!("cannot convert {}", input.name))?;
         Ok(Self::Converting(Box::new(Converter { plan: plan.clone(), decoder, row_bytes: 0 })))
@@ -183,6 +218,13 @@ impl Encoder<Messages> for ChunkEncoder {
     fn encode(&mut self, chunk: &Chunk) -> Result<Encoded<Messages>> {
         self.encode_without(chunk, &[])
     }
+
+    fn likely_bytes(&self, chunk: &Chunk) -> usize {
+        match self {
+            Self::Converting(converter) => converter.row_bytes * chunk.span.records as usize,
+            Self::Passthrough(_) => chunk.bytes,
+        }
+    }
 }
 
 impl Converter {
@@ -203,8 +245,7 @@ impl Converter {
         }
 
         let expected_bytes = self.row_bytes * rows.num_rows();
-        let capacity =
-            (expected_bytes + expected_bytes / 16).min(bricksink_zerobus::MAX_BATCH_BYTES);
+        let capacity = (expected_bytes + expected_bytes / 16).min(MAX_BATCH_BYTES);
         let (messages, mut rejects) = self.plan.write(&rows, capacity);
         self.row_bytes =
             messages.iter().map(Message::bytes).sum::<usize>().div_ceil(rows.num_rows().max(1));

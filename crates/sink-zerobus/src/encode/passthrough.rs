@@ -1,13 +1,11 @@
 //! JSON records sent as they are. Only what no table could take is rejected here.
 
 use bricksink_record::{Layout, Records, RejectCode, originals};
-use bricksink_sink::Result;
 use bricksink_source::Input;
 use bricksink_zerobus::RecordBuffer;
 use serde::de::IgnoredAny;
 
 use super::{Unfit, Written};
-use crate::failure;
 
 pub(crate) struct Passthrough {
     layout: Layout,
@@ -15,14 +13,8 @@ pub(crate) struct Passthrough {
 }
 
 impl Passthrough {
-    pub(super) fn new(input: &Input) -> Result<Self> {
-        if !matches!(input.layout, Layout::JsonLines | Layout::JsonValues) {
-            let name = &input.name;
-            return Err(failure::settings(format!(
-                "--passthrough takes only JSON, and {name} is not"
-            )));
-        }
-        Ok(Self { layout: input.layout.clone(), max_record_bytes: input.rules.max_record_bytes })
+    pub(super) fn new(input: &Input) -> Self {
+        Self { layout: input.layout.clone(), max_record_bytes: input.rules.max_record_bytes }
     }
 
     pub(super) fn write(&self, records: &Records, skipped: &[u64]) -> Written {

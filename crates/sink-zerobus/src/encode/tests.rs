@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use arrow_array::cast::AsArray;
-use bricksink_record::{Layout, Rules};
+use bricksink_record::Rules;
 use parquet_variant::Variant;
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
@@ -14,7 +14,7 @@ use prost_types::{DescriptorProto, FileDescriptorProto};
 use super::*;
 
 fn plan(encoding: Encoding, ddl: &str) -> Result<Plan> {
-    Plan::new(encoding, &Schema::from_ddl(ddl).unwrap())
+    Plan::new(encoding, &Schema::from_ddl(ddl).unwrap(), &|_| true)
 }
 
 fn decode(plan: &Plan, lines: &str) -> RecordBatch {
@@ -67,6 +67,21 @@ fn names_that_look_alike_make_a_valid_descriptor() {
 }
 
 #[test]
+fn integers_of_every_length_read_back_under_short_and_long_keys() {
+    let padding: String = (0..20).map(|nth| format!("unused{nth} INT, ")).collect();
+    let ddl = format!("first ARRAY<BIGINT>, {padding} last ARRAY<BIGINT>");
+    let edges = (0..64).flat_map(|bit| [1_i64 << bit, (1_i64 << bit).wrapping_sub(1), -1 << bit]);
+    let numbers: Vec<i64> = edges.collect();
+    let row =
+        through_protobuf(&ddl, &serde_json::json!({"first": numbers, "last": numbers}).to_string());
+    for name in ["first", "last"] {
+        let list = row.get_field_by_name(name).unwrap();
+        let read: Vec<i64> = list.as_list().unwrap().iter().flat_map(|it| it.as_i64()).collect();
+        assert_eq!(read, numbers);
+    }
+}
+
+#[test]
 fn a_column_that_an_encoding_cannot_carry_is_refused_with_an_alternative() {
     let cases = [
         (
@@ -88,7 +103,7 @@ fn a_column_that_an_encoding_cannot_carry_is_refused_with_an_alternative() {
 
 #[test]
 fn a_row_that_cannot_travel_is_rejected_alone_under_its_own_number() {
-    let huge = format!(r#"{{"t":"{}"}}"#, "x".repeat(bricksink_zerobus::MAX_BATCH_BYTES));
+    let huge = format!(r#"{{"t":"{}"}}"#, "x".repeat(MAX_BATCH_BYTES));
     let cases = [
         (
             Encoding::Protobuf,
