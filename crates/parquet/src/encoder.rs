@@ -2,12 +2,11 @@ use std::io::Write;
 use std::sync::{Arc, Mutex, PoisonError};
 use std::{fmt, io};
 
-use arrow_array::RecordBatch;
-use arrow_schema::SchemaRef;
+use arrow_array::{ArrayRef, RecordBatch};
+use arrow_schema::{FieldRef, Schema, SchemaRef};
 use parquet::arrow::ArrowSchemaConverter;
 use parquet::arrow::arrow_writer::{ArrowColumnChunk, ArrowRowGroupWriterFactory, compute_leaves};
-use parquet::errors::ParquetError;
-use parquet::file::properties::WriterPropertiesBuilder;
+use parquet::errors::Result as ParquetResult;
 use parquet::file::writer::SerializedFileWriter;
 use parquet::schema::types::SchemaDescriptor;
 
@@ -17,17 +16,26 @@ use crate::{Error, ErrorKind, Settings, tuning, types};
 /// Row groups after which the columns are sampled again, since data changes over a long input.
 const ROW_GROUPS_PER_PLAN: usize = 64;
 
+/// Under this size, a row group's fixed costs in time and bytes would outweigh its rows.
+const SMALL_BATCH_BYTES: usize = 256 << 10;
+
 /// Turns batches of one schema into row groups. Clones are cheap and can work side by side.
 #[derive(Debug, Clone)]
 pub struct Encoder {
     shared: Arc<Shared>,
 }
 
-/// One encoded and compressed batch, ready for [`RollingWriter::append`](crate::RollingWriter).
+/// One batch, ready for [`RollingWriter::append`](crate::RollingWriter).
 pub struct RowGroup {
     schema: SchemaRef,
-    columns: Vec<ArrowColumnChunk>,
     rows: u64,
+    pub(crate) content: Content,
+}
+
+pub(crate) enum Content {
+    Encoded(Vec<ArrowColumnChunk>),
+    /// Waits to be encoded together with its neighbours.
+    Small(RecordBatch),
 }
 
 #[derive(Debug)]
@@ -41,7 +49,9 @@ struct Shared {
 /// The encoding and codec of each column. Parquet lets them differ between row groups.
 #[derive(Debug)]
 struct Plan {
-    writers: Arc<ArrowRowGroupWriterFactory>,
+    /// One for each column, because a writer takes up to a megabyte before its first value, and a
+    /// factory makes all of its writers at once.
+    factories: Arc<[ArrowRowGroupWriterFactory]>,
     sampled_rows: usize,
     uses: usize,
 }
@@ -54,10 +64,8 @@ impl Encoder {
     /// If a column has a type that Databricks cannot read, such as a nanosecond timestamp.
     pub fn new(schema: SchemaRef, settings: &Settings) -> Result<Self> {
         types::check_readable(&schema)?;
-        // Coercion gives the inner levels of lists and maps the names that the format prescribes.
-        let converter = ArrowSchemaConverter::new().with_coerce_types(true);
         let shared = Shared {
-            parquet_schema: converter.convert(&schema).map_err(Error::encoding)?,
+            parquet_schema: parquet_schema(&schema).map_err(Error::encoding)?,
             arrow_schema: schema,
             settings: settings.clone(),
             plan: Mutex::new(None),
@@ -70,18 +78,21 @@ impl Encoder {
         &self.shared.arrow_schema
     }
 
-    /// Encodes a batch as one row group. Batches of a megabyte or more give the best speed and size.
+    /// Encodes and compresses a batch as one row group. A small batch is left for the writer, which
+    /// joins it with the next ones, so batches of a megabyte or more make the best use of threads.
     ///
     /// # Errors
     ///
     /// If the batch has other columns than the encoder's schema.
     pub fn encode(&self, batch: &RecordBatch) -> Result<RowGroup> {
         self.check_schema(batch.schema_ref())?;
-        let columns = match batch.num_rows() {
-            0 => Vec::new(),
-            _ => self.encode_columns(batch).map_err(Error::encoding)?,
+        let content = if batch.num_rows() == 0 || batch.get_array_memory_size() < SMALL_BATCH_BYTES
+        {
+            Content::Small(batch.clone())
+        } else {
+            Content::Encoded(self.encode_columns(batch).map_err(Error::encoding)?)
         };
-        Ok(RowGroup { schema: self.schema().clone(), columns, rows: batch.num_rows() as u64 })
+        Ok(RowGroup { schema: self.schema().clone(), rows: batch.num_rows() as u64, content })
     }
 
     pub(crate) fn check_schema(&self, found: &SchemaRef) -> Result<()> {
@@ -95,28 +106,22 @@ impl Encoder {
     pub(crate) fn start_file<W: Write + Send>(
         &self,
         out: W,
-    ) -> std::result::Result<SerializedFileWriter<W>, ParquetError> {
-        self.file_writer(out, self.shared.settings.properties.clone())
+    ) -> ParquetResult<SerializedFileWriter<W>> {
+        let Shared { parquet_schema, settings, .. } = &*self.shared;
+        let properties = Arc::new(settings.properties.clone().build());
+        SerializedFileWriter::new(out, parquet_schema.root_schema_ptr(), properties)
     }
 
-    fn file_writer<W: Write + Send>(
-        &self,
-        out: W,
-        properties: WriterPropertiesBuilder,
-    ) -> std::result::Result<SerializedFileWriter<W>, ParquetError> {
-        let schema = self.shared.parquet_schema.root_schema_ptr();
-        SerializedFileWriter::new(out, schema, Arc::new(properties.build()))
-    }
-
-    fn encode_columns(
+    pub(crate) fn encode_columns(
         &self,
         batch: &RecordBatch,
-    ) -> std::result::Result<Vec<ArrowColumnChunk>, ParquetError> {
-        // The row group's number matters only to encryption.
-        let mut writers = self.writers_for(batch)?.create_column_writers(0)?.into_iter();
-        let mut chunks = Vec::with_capacity(writers.len());
-        for (field, column) in self.schema().fields().iter().zip(batch.columns()) {
-            for (leaf, mut writer) in compute_leaves(field, column)?.iter().zip(&mut writers) {
+    ) -> ParquetResult<Vec<ArrowColumnChunk>> {
+        let factories = self.factories_for(batch)?;
+        let mut chunks = Vec::with_capacity(self.shared.parquet_schema.num_columns());
+        for ((field, column), factory) in self.columns_of(batch).zip(factories.iter()) {
+            // The row group's number matters only to encryption.
+            let writers = factory.create_column_writers(0)?;
+            for (leaf, mut writer) in compute_leaves(field, column)?.iter().zip(writers) {
                 writer.write(leaf)?;
                 // Closing at once lets the next column reuse this one's buffers while in cache.
                 chunks.push(writer.close()?);
@@ -125,26 +130,49 @@ impl Encoder {
         Ok(chunks)
     }
 
-    fn writers_for(
+    fn columns_of<'a>(
+        &'a self,
+        batch: &'a RecordBatch,
+    ) -> impl Iterator<Item = (&'a FieldRef, &'a ArrayRef)> {
+        self.schema().fields().iter().zip(batch.columns())
+    }
+
+    fn factories_for(
         &self,
         batch: &RecordBatch,
-    ) -> std::result::Result<Arc<ArrowRowGroupWriterFactory>, ParquetError> {
-        let Shared { arrow_schema, parquet_schema, settings, plan } = &*self.shared;
+    ) -> ParquetResult<Arc<[ArrowRowGroupWriterFactory]>> {
         let sampled_rows = batch.num_rows().min(tuning::SAMPLE_VALUES);
-        let mut plan = plan.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut plan = self.shared.plan.lock().unwrap_or_else(PoisonError::into_inner);
         if let Some(plan) = plan.as_mut()
             && plan.uses < ROW_GROUPS_PER_PLAN
             && sampled_rows < 2 * plan.sampled_rows
         {
             plan.uses += 1;
-            return Ok(plan.writers.clone());
+            return Ok(plan.factories.clone());
         }
-        let properties = tuning::tune(settings.properties.clone(), parquet_schema, batch);
-        let file = self.file_writer(io::sink(), properties)?;
-        let writers = Arc::new(ArrowRowGroupWriterFactory::new(&file, arrow_schema.clone()));
-        *plan = Some(Plan { writers: writers.clone(), sampled_rows, uses: 1 });
-        Ok(writers)
+        let factories = self.columns_of(batch).map(|(field, column)| self.factory(field, column));
+        let factories: Arc<[_]> = factories.collect::<ParquetResult<_>>()?;
+        *plan = Some(Plan { factories: factories.clone(), sampled_rows, uses: 1 });
+        Ok(factories)
     }
+
+    fn factory(
+        &self,
+        field: &FieldRef,
+        sample: &ArrayRef,
+    ) -> ParquetResult<ArrowRowGroupWriterFactory> {
+        let alone = Arc::new(Schema::new([field.clone()]));
+        let schema = parquet_schema(&alone)?;
+        let properties = tuning::tune(self.shared.settings.properties.clone(), &schema, sample);
+        let (root, properties) = (schema.root_schema_ptr(), Arc::new(properties.build()));
+        let model = SerializedFileWriter::new(io::sink(), root, properties)?;
+        Ok(ArrowRowGroupWriterFactory::new(&model, alone))
+    }
+}
+
+/// Coercion gives the inner levels of lists and maps the names that the format prescribes.
+pub(crate) fn parquet_schema(schema: &Schema) -> ParquetResult<SchemaDescriptor> {
+    ArrowSchemaConverter::new().with_coerce_types(true).convert(schema)
 }
 
 impl RowGroup {
@@ -153,33 +181,13 @@ impl RowGroup {
         self.rows
     }
 
-    /// How many bytes it adds to a file, apart from its entry in the footer.
-    pub fn bytes(&self) -> u64 {
-        self.columns.iter().map(|column| column.close().bytes_written).sum()
-    }
-
     pub(crate) fn schema(&self) -> &SchemaRef {
         &self.schema
-    }
-
-    pub(crate) fn columns(&self) -> usize {
-        self.columns.len()
-    }
-
-    pub(crate) fn append_to<W: Write + Send>(
-        self,
-        file: &mut SerializedFileWriter<W>,
-    ) -> std::result::Result<(), ParquetError> {
-        let mut row_group = file.next_row_group()?;
-        for column in self.columns {
-            column.append_to_row_group(&mut row_group)?;
-        }
-        row_group.close().map(drop)
     }
 }
 
 impl fmt::Debug for RowGroup {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("RowGroup").field("rows", &self.rows).field("bytes", &self.bytes()).finish()
+        f.debug_struct("RowGroup").field("rows", &self.rows).finish_non_exhaustive()
     }
 }

@@ -5,11 +5,11 @@ use std::sync::Arc;
 
 use arrow_array::RecordBatch;
 use arrow_schema::SchemaRef;
-use parquet::arrow::ArrowSchemaConverter;
 use parquet::arrow::arrow_writer::{ArrowColumnWriter, ArrowRowGroupWriterFactory, compute_leaves};
 use parquet::errors::ParquetError;
 use parquet::file::writer::SerializedFileWriter;
 
+use crate::encoder::parquet_schema;
 use crate::error::Result;
 use crate::{Codec, Error, ErrorKind, FileSettings, types};
 
@@ -33,8 +33,7 @@ impl<W: Write + Send> FileWriter<W> {
         types::check_readable(&schema)?;
         let [footer, pages] = settings.footer_and_page_properties(codec)?.map(Arc::new);
         let start = || {
-            let converter = ArrowSchemaConverter::new().with_coerce_types(true);
-            let root = converter.convert(&schema)?.root_schema_ptr();
+            let root = parquet_schema(&schema)?.root_schema_ptr();
             let model = SerializedFileWriter::new(io::sink(), root.clone(), pages)?;
             Ok(Self {
                 file: SerializedFileWriter::new(out, root, footer)?,

@@ -1,8 +1,8 @@
 //! Arrow batches to Parquet files that Spark and Databricks read.
 //!
 //! The work is split so that it can use every core. An [`Encoder`] turns one batch into one
-//! [`RowGroup`], on any thread. A [`RollingWriter`] then only copies finished row groups to files,
-//! in the order in which it gets them.
+//! [`RowGroup`], on any thread. A [`RollingWriter`] then copies finished row groups to files, in
+//! the order in which it gets them, and joins small batches on the way.
 //!
 //! ```
 //! use std::sync::Arc;

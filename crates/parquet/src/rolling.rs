@@ -2,8 +2,13 @@ use std::fs::{self, File};
 use std::io::BufWriter;
 use std::path::PathBuf;
 
+use arrow_array::RecordBatch;
+use arrow_select::concat::concat_batches;
+use parquet::arrow::arrow_writer::ArrowColumnChunk;
+use parquet::errors::Result as ParquetResult;
 use parquet::file::writer::SerializedFileWriter;
 
+use crate::encoder::Content;
 use crate::error::Result;
 use crate::{Encoder, Error, RowGroup};
 
@@ -13,6 +18,9 @@ const MAX_COLUMN_CHUNKS: usize = 16_000;
 
 /// Wide tables have many small column chunks, which should not cost a system call each.
 const WRITE_BUFFER_BYTES: usize = 256 << 10;
+
+/// Small batches are joined into one row group up to this size in memory.
+const JOINED_BYTES: usize = 4 << 20;
 
 /// Writes row groups to `{prefix}-00000.parquet`, `{prefix}-00001.parquet` and so on.
 ///
@@ -48,6 +56,10 @@ struct OpenFile {
     name: String,
     rows: u64,
     column_chunks: usize,
+    encoder: Encoder,
+    /// The small batches since the last row group, and their size in memory.
+    waiting: Vec<RecordBatch>,
+    waiting_bytes: usize,
 }
 
 /// Removes a file that has no footer, and that no reader could use.
@@ -87,7 +99,8 @@ impl RollingWriter {
             None => self.create()?,
         };
         file.append(row_group)?;
-        if file.bytes() >= self.file_bytes || file.column_chunks >= MAX_COLUMN_CHUNKS {
+        let bytes = file.bytes() + file.waiting_bytes as u64;
+        if bytes >= self.file_bytes || file.column_chunks >= MAX_COLUMN_CHUNKS {
             return file.close().map(Some);
         }
         self.open = Some(file);
@@ -113,7 +126,16 @@ impl RollingWriter {
             .encoder
             .start_file(BufWriter::with_capacity(WRITE_BUFFER_BYTES, file))
             .map_err(|source| Error::writing(&unfinished.path, source))?;
-        Ok(OpenFile { writer, unfinished, name, rows: 0, column_chunks: 0 })
+        Ok(OpenFile {
+            writer,
+            unfinished,
+            name,
+            rows: 0,
+            column_chunks: 0,
+            encoder: self.encoder.clone(),
+            waiting: Vec::new(),
+            waiting_bytes: 0,
+        })
     }
 }
 
@@ -124,14 +146,39 @@ impl OpenFile {
 
     fn append(&mut self, row_group: RowGroup) -> Result<()> {
         self.rows += row_group.rows();
-        self.column_chunks += row_group.columns();
-        let appended = row_group.append_to(&mut self.writer);
+        let appended = match row_group.content {
+            Content::Encoded(columns) => self.write_waiting().and_then(|()| self.write(columns)),
+            Content::Small(batch) => {
+                self.waiting_bytes += batch.get_array_memory_size();
+                self.waiting.push(batch);
+                if self.waiting_bytes < JOINED_BYTES { Ok(()) } else { self.write_waiting() }
+            }
+        };
         appended.map_err(|source| Error::writing(&self.unfinished.path, source))
+    }
+
+    fn write_waiting(&mut self) -> ParquetResult<()> {
+        if self.waiting.is_empty() {
+            return Ok(());
+        }
+        self.waiting_bytes = 0;
+        let joined = concat_batches(self.encoder.schema(), &std::mem::take(&mut self.waiting))?;
+        self.write(self.encoder.encode_columns(&joined)?)
+    }
+
+    fn write(&mut self, columns: Vec<ArrowColumnChunk>) -> ParquetResult<()> {
+        self.column_chunks += columns.len();
+        let mut row_group = self.writer.next_row_group()?;
+        for column in columns {
+            column.append_to_row_group(&mut row_group)?;
+        }
+        row_group.close().map(drop)
     }
 
     fn close(mut self) -> Result<ClosedFile> {
         let path = self.unfinished.path.clone();
-        self.writer.finish().map_err(|source| Error::writing(&path, source))?;
+        let finished = self.write_waiting().and_then(|()| self.writer.finish());
+        finished.map_err(|source| Error::writing(&path, source))?;
         self.unfinished.keep = true;
         Ok(ClosedFile { bytes: self.bytes(), path, name: self.name, rows: self.rows })
     }

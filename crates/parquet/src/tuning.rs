@@ -3,7 +3,7 @@
 //! Compression is most of the cost of writing, so it is spent only where no encoding does the job.
 
 use arrow_array::cast::AsArray;
-use arrow_array::{Array, RecordBatch, downcast_primitive_array};
+use arrow_array::{Array, downcast_primitive_array};
 use arrow_buffer::ToByteSlice;
 use arrow_schema::DataType;
 use foldhash::HashSet;
@@ -31,12 +31,10 @@ const NUMBERS_ARE_NOISE_OVER: f64 = 0.9;
 pub(crate) fn tune(
     mut properties: WriterPropertiesBuilder,
     schema: &SchemaDescriptor,
-    batch: &RecordBatch,
+    column: &dyn Array,
 ) -> WriterPropertiesBuilder {
     let mut leaves = Vec::new();
-    for column in batch.columns() {
-        collect_leaves(column, &mut leaves);
-    }
+    collect_leaves(column, &mut leaves);
     for (column, values) in schema.columns().iter().zip(leaves) {
         let (encoding, codec) = choose(column.physical_type(), &sample(values));
         let path = || column.path().clone();

@@ -31,7 +31,7 @@ fn encoder() -> Encoder {
 fn files_roll_by_size_and_describe_themselves() {
     let folder = tempfile::tempdir().unwrap();
     let batches: Vec<_> = (0..20).map(|n| ids(n * 1000..(n + 1) * 1000)).collect();
-    let files = write(&batches, folder.path(), 300);
+    let files = write(&batches, folder.path(), 30_000);
     assert!((2..20).contains(&files.len()), "{files:?}");
     assert_eq!(ids_in(&files), Vec::from_iter(0..20_000));
     for (number, file) in files.iter().enumerate() {
@@ -45,30 +45,34 @@ fn files_roll_by_size_and_describe_themselves() {
 fn row_groups_from_many_threads_keep_the_order_of_appending() {
     let folder = tempfile::tempdir().unwrap();
     let encoder = encoder();
-    let workers = Vec::from_iter((0..8).map(|n| {
+    let workers = Vec::from_iter((0..4).map(|n| {
         let encoder = encoder.clone();
-        thread::spawn(move || encoder.encode(&ids(n * 50..(n + 1) * 50)).unwrap())
+        thread::spawn(move || encoder.encode(&ids(n * 40_000..(n + 1) * 40_000)).unwrap())
     }));
     let mut writer = RollingWriter::new(encoder, folder.path().into(), "part", u64::MAX);
-    let mut bytes = 0;
     for worker in workers {
-        let row_group = worker.join().unwrap();
-        bytes += row_group.bytes() as i64;
-        assert_eq!(writer.append(row_group).unwrap(), None);
+        assert_eq!(writer.append(worker.join().unwrap()).unwrap(), None);
     }
-    let file = writer.close().unwrap().unwrap();
-    let stored: i64 = open(&file).metadata().row_groups().iter().map(|g| g.compressed_size()).sum();
-    assert_eq!(bytes, stored);
-    assert_eq!(ids_in(&[file]), Vec::from_iter(0..400));
+    assert_eq!(ids_in(&[writer.close().unwrap().unwrap()]), Vec::from_iter(0..160_000));
+}
+
+#[test]
+fn small_batches_share_a_row_group_and_keep_their_place() {
+    let folder = tempfile::tempdir().unwrap();
+    let batches = [0..5, 5..9, 9..40_000, 40_000..40_001, 40_001..40_003].map(ids);
+    let files = write(&batches, folder.path(), u64::MAX);
+    let groups = open(&files[0]).metadata().row_groups().to_vec();
+    assert_eq!(Vec::from_iter(groups.iter().map(|group| group.num_rows())), [9, 39_991, 3]);
+    assert_eq!(ids_in(&files), Vec::from_iter(0..40_003));
 }
 
 #[test]
 fn a_wide_table_rolls_before_its_footer_grows_large() {
     let folder = tempfile::tempdir().unwrap();
-    let columns = (0..1000).map(|n| (format!("c{n}"), ids(0..1).column(0).clone()));
+    let columns = (0..1000).map(|n| (format!("c{n}"), ids(0..40).column(0).clone()));
     let batch = RecordBatch::try_from_iter(columns).unwrap();
     let files = write(&vec![batch; 20], folder.path(), u64::MAX);
-    assert_eq!(Vec::from_iter(files.iter().map(|file| file.rows)), [16, 4]);
+    assert_eq!(Vec::from_iter(files.iter().map(|file| file.rows)), [16 * 40, 4 * 40]);
 }
 
 #[test]

@@ -1,6 +1,6 @@
 use std::sync::Arc;
 
-use arrow_array::RecordBatch;
+use arrow_array::{ArrayRef, Int64Array, RecordBatch};
 use arrow_schema::{DataType, Field, Schema, TimeUnit};
 use parquet::basic::Encoding;
 use proptest::prelude::*;
@@ -72,20 +72,28 @@ proptest! {
         let folder = tempfile::tempdir().unwrap();
         let whole = batch(first.iter().chain(&second).copied());
         let parts = [batch(first.clone()), whole.slice(first.len(), second.len())];
-        let files = write(&parts, folder.path(), u64::MAX);
-        prop_assert_eq!(read(&files[0]), whole);
+        prop_assert_eq!(read(&write(&parts, folder.path(), u64::MAX)[0]), whole);
+        // In a file of its own, the second batch is encoded by the plan for the first.
+        let folder = tempfile::tempdir().unwrap();
+        let files = write(&parts, folder.path(), 1);
+        prop_assert_eq!(Vec::from_iter(files.iter().map(read)), parts);
     }
 }
 
 #[test]
 fn encodings_follow_the_data_as_it_changes() {
     let folder = tempfile::tempdir().unwrap();
-    let mut batches = vec![batch((0..100).map(|n| Some(n % 4))); 64];
-    batches.push(batch((0..100).map(Some)));
+    let column = |distinct: i64| {
+        // The spare room makes a batch count as large, so each is a row group.
+        let mut values = Vec::with_capacity(40_000);
+        values.extend((0..100).map(|n| n % distinct));
+        RecordBatch::try_from_iter([("n", Arc::new(Int64Array::from(values)) as ArrayRef)]).unwrap()
+    };
+    let mut batches = vec![column(4); 64];
+    batches.push(column(100));
     let file = open(&write(&batches, folder.path(), u64::MAX)[0]);
     let uses = |row_group: usize, encoding| {
-        let big = file.metadata().row_group(row_group).column(4);
-        big.encodings().any(|used| used == encoding)
+        file.metadata().row_group(row_group).column(0).encodings().any(|used| used == encoding)
     };
     assert!(uses(0, Encoding::RLE_DICTIONARY));
     assert!(uses(64, Encoding::DELTA_BINARY_PACKED));
