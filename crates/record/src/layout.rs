@@ -37,6 +37,18 @@ impl Layout {
         Self::Csv { delimiter: b',', width: header.len(), header: Some(header), nulls: Vec::new() }
     }
 
+    pub(crate) fn delimiter(&self) -> Option<u8> {
+        if let Self::Csv { delimiter, .. } = self { Some(*delimiter) } else { None }
+    }
+
+    /// Whether the header, like a file typed by hand, has a space after every delimiter.
+    pub(crate) fn has_spaced_cells(&self) -> bool {
+        let Self::Csv { header: Some(header), .. } = self else { return false };
+        let is_spaced = |heading: &String| heading.starts_with(' ');
+        matches!(&header[..], [first, rest @ ..]
+            if !is_spaced(first) && !rest.is_empty() && rest.iter().all(is_spaced))
+    }
+
     /// The layout under which this one's [`originals`](crate::originals) are decoded again.
     pub fn of_originals(&self) -> Self {
         match self {

@@ -32,6 +32,11 @@ pub fn originals<'a>(layout: &Layout, records: &'a Records) -> Originals<'a> {
     Originals { splitter: Splitter::new(layout), records, next: 0, counted: 0, lines: 0 }
 }
 
+/// Where each record of a block of text starts.
+pub fn record_starts<'a>(layout: &Layout, text: &'a [u8]) -> impl Iterator<Item = usize> + use<'a> {
+    Splitter::new(layout).records(text, 0).map(|record| record.start)
+}
+
 /// The iterator that [`originals`] returns.
 #[derive(Debug)]
 pub struct Originals<'a> {

@@ -3,7 +3,7 @@ use std::str::FromStr;
 use serde::{Deserialize, Serialize};
 
 use crate::convert::Converter;
-use crate::{Error, Result};
+use crate::{Error, FieldEdits, Result};
 
 /// How many lists and objects may be nested in a record, counting the record itself.
 pub const MAX_NESTING: usize = 128;
@@ -29,6 +29,12 @@ pub struct Rules {
     pub max_record_bytes: usize,
     /// Whether numbers in text are written as `1.234,5`.
     pub decimal_comma: bool,
+    /// Whether numbers in text are written as `1,234.5`.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub decimal_point: bool,
+    /// Changes to the records' fields. They come before decoding, through [`FieldEdits::apply`].
+    #[serde(skip_serializing_if = "FieldEdits::is_empty")]
+    pub fields: FieldEdits,
 }
 
 impl Default for Rules {
@@ -41,6 +47,8 @@ impl Default for Rules {
             binary: BinaryText::default(),
             max_record_bytes: 16 << 20,
             decimal_comma: false,
+            decimal_point: false,
+            fields: FieldEdits::default(),
         }
     }
 }
@@ -49,7 +57,10 @@ impl Rules {
     /// Fails on an unknown time zone, a date format that lacks a part, or an impossible limit.
     pub fn validate(&self) -> Result<()> {
         if !(1..=MAX_BLOCK_BYTES).contains(&self.max_record_bytes) {
-            return Err(Error::option("--max-record-bytes must be between 1 byte and 1 GiB"));
+            return Err(Error::option("--max-record-size must be between 1 byte and 1 GiB"));
+        }
+        if self.decimal_comma && self.decimal_point {
+            return Err(Error::option("give either --decimal-comma or --decimal-point, not both"));
         }
         Converter::new(self).map(drop)
     }

@@ -15,6 +15,10 @@ pub(super) fn problem(
     data_type: &DataType,
 ) -> Fault {
     let (code, why) = match problem {
+        Problem::Invalid if is_text && is_null_marker(written) => {
+            let advice = "if a CSV file means NULL by it, name it with --null";
+            (InvalidValue, format!("is not a value of the type {data_type}; {advice}"))
+        }
         Problem::Invalid => (InvalidValue, invalid(data_type)),
         Problem::NotWhole => (InvalidValue, "is not a whole number".into()),
         Problem::OutOfRange => (OutOfRange, format!("does not fit {data_type}")),
@@ -24,16 +28,18 @@ pub(super) fn problem(
         Problem::UnknownZone => {
             (InvalidValue, "does not end in a known zone such as Z, +02:00 or Europe/Paris".into())
         }
-        Problem::Comma => (
+        Problem::Marks => (
             AmbiguousValue,
-            "has a comma; pass --decimal-comma if it is the decimal mark, or save the numbers \
-             without thousands separators"
+            "has a mark that may separate thousands or decimals; pass --decimal-point if numbers \
+             are written as 1,234.5, or --decimal-comma if as 1.234,5"
                 .into(),
         ),
-        Problem::Point => (
-            InvalidValue,
-            "has a point that does not separate thousands, but --decimal-comma is set".into(),
-        ),
+        Problem::MisplacedMark { decimal: b',' } => {
+            (InvalidValue, "is not written like 1.234,5, but --decimal-comma is set".into())
+        }
+        Problem::MisplacedMark { .. } => {
+            (InvalidValue, "is not written like 1,234.5, but --decimal-point is set".into())
+        }
         Problem::DayOrMonth => (
             AmbiguousValue,
             "does not show which part is the day, the month and the year; pass a --date-format \
@@ -57,6 +63,11 @@ pub(super) fn problem(
 #[inline(never)]
 pub(super) fn shape(given: &str, data_type: &DataType) -> Fault {
     Fault::new(InvalidValue, format_args!("{given} {}", invalid(data_type)))
+}
+
+fn is_null_marker(written: &[u8]) -> bool {
+    let markers = ["NA", "N/A", "#N/A", "NULL", "None", "NaN", "nil", "\\N", "-"];
+    markers.iter().any(|marker| marker.as_bytes().eq_ignore_ascii_case(written))
 }
 
 fn invalid(data_type: &DataType) -> String {

@@ -75,7 +75,7 @@ impl Column {
         match (cursor.peek(), &mut self.values) {
             (b'"', values)
                 if values.is_numeric()
-                    && !context.converter.has_decimal_comma()
+                    && context.converter.marks.trusts_points()
                     && let Some(number) = cursor.quoted_number() =>
             {
                 self.store(Scalar::Number(number), context)

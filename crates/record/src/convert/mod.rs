@@ -1,15 +1,15 @@
 //! The conversion rules for single values. Every input format ends up here.
 
 mod calendar;
+mod marks;
 mod number;
 mod time;
-
-use std::borrow::Cow;
 
 use base64::Engine;
 use base64::engine::general_purpose::{STANDARD, STANDARD_NO_PAD, URL_SAFE_NO_PAD};
 
 pub(crate) use calendar::{DAYS, MICROS};
+pub(crate) use marks::Marks;
 pub(crate) use number::{Number, Rest};
 pub(crate) use time::Clock;
 
@@ -30,8 +30,11 @@ pub(crate) enum Problem {
     Invalid,
     NotWhole,
     OutOfRange,
-    Comma,
-    Point,
+    /// A comma, a point or a space may or may not separate thousands.
+    Marks,
+    MisplacedMark {
+        decimal: u8,
+    },
     ImpossibleDate,
     YearOutOfRange,
     DayOrMonth,
@@ -45,9 +48,7 @@ pub(crate) enum Problem {
 pub(crate) struct Converter {
     booleans: Booleans,
     binary: BinaryText,
-    decimal_comma: bool,
-    /// Whether a comma that cannot be separating thousands is a decimal mark, as in CSV.
-    pub(crate) infers_decimal_comma: bool,
+    pub(crate) marks: Marks,
     pub(crate) clock: Clock,
 }
 
@@ -56,14 +57,9 @@ impl Converter {
         Ok(Self {
             booleans: rules.booleans,
             binary: rules.binary,
-            decimal_comma: rules.decimal_comma,
-            infers_decimal_comma: false,
+            marks: Marks::new(rules),
             clock: Clock::new(rules)?,
         })
-    }
-
-    pub(crate) fn has_decimal_comma(&self) -> bool {
-        self.decimal_comma
     }
 
     pub(crate) fn takes_any_boolean(&self) -> bool {
@@ -163,45 +159,15 @@ impl Converter {
         match value {
             Scalar::Number(number) => convert(number),
             Scalar::Text(text) => {
-                if !self.decimal_comma
+                if self.marks.trusts_points()
                     && let Some(number) = Number::in_text(text)
                 {
                     return convert(number);
                 }
-                let plain = self.with_decimal_point(text)?;
+                let plain = self.marks.respell(text)?;
                 convert(Number::in_text(&plain).ok_or(Problem::Invalid)?)
             }
         }
-    }
-
-    /// Respells a number that has a decimal comma.
-    pub(crate) fn with_decimal_point<'a>(&self, text: &'a str) -> Result<Cow<'a, str>, Problem> {
-        let is_numeric = |c: char| c.is_ascii_digit() || "+-.,eE \u{a0}\u{202f}".contains(c);
-        if !text.chars().all(is_numeric) {
-            return Err(Problem::Invalid);
-        }
-        let (whole, fraction) = text.split_once(',').map_or((text, None), |(a, b)| (a, Some(b)));
-        let unsigned = whole.trim_start_matches(['+', '-']);
-        let could_lead = |group: &str| (1..=3).contains(&group.len()) && !group.starts_with('0');
-        if self.decimal_comma {
-            const GROUP_MARKS: [char; 4] = ['.', ' ', '\u{a0}', '\u{202f}'];
-            if let Some((first, others)) = unsigned.split_once(GROUP_MARKS)
-                && !(could_lead(first) && others.split(GROUP_MARKS).all(|group| group.len() == 3))
-            {
-                return Err(if text.contains('.') { Problem::Point } else { Problem::Invalid });
-            }
-            let mut plain = whole.replace(GROUP_MARKS, "");
-            plain.extend(fraction.into_iter().flat_map(|fraction| [".", fraction]));
-            return Ok(plain.into());
-        }
-        let Some(fraction) = fraction else { return Ok(text.into()) };
-        let could_be_thousands = could_lead(unsigned) && fraction.len() == 3;
-        let has_other_marks =
-            fraction.contains(',') || text.contains(['.', ' ', '\u{a0}', '\u{202f}']);
-        if !self.infers_decimal_comma || could_be_thousands || has_other_marks {
-            return Err(Problem::Comma);
-        }
-        Ok(format!("{whole}.{fraction}").into())
     }
 }
 

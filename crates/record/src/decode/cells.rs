@@ -14,6 +14,7 @@ pub(super) struct Header {
     cells: Vec<Cell>,
     has_wanted_field: bool,
     nulls: Vec<String>,
+    is_spaced: bool,
 }
 
 #[derive(Debug)]
@@ -31,7 +32,7 @@ impl Header {
         let targets = rows.fields.targets(&names, &mut rows.context);
         let is_number = |null: &String| Number::in_text(null).is_some();
         let scans_numbers =
-            !rows.context.converter.has_decimal_comma() && !nulls.iter().any(is_number);
+            rows.context.converter.marks.trusts_points() && !nulls.iter().any(is_number);
         let cell = |(&target, heading): (&Target, &String)| Cell {
             target,
             is_spare: heading.trim().is_empty() && target.ignored().is_some(),
@@ -42,7 +43,12 @@ impl Header {
             has_wanted_field: targets.iter().any(|&target| rows.fields.is_useful(target)),
             names,
             nulls: nulls.to_vec(),
+            is_spaced: false,
         }
+    }
+
+    pub(super) fn spaced(self, is_spaced: bool) -> Self {
+        Self { is_spaced, ..self }
     }
 
     pub(super) fn read_line(&self, rows: &mut Rows, line: &str) -> Result<(), Fault> {
@@ -99,7 +105,7 @@ impl Header {
         if context.is_careful && dialect.count_cells(bytes) != self.cells.len() {
             return Err(self.ragged(bytes, dialect));
         }
-        let mut values = dialect.cells(text, start, row.end);
+        let mut values = dialect.cells(text, start, row.end).spaced(self.is_spaced);
         for cell in &self.cells {
             if let Some(column) = cell.numeric
                 && !context.is_careful
@@ -131,7 +137,9 @@ impl Header {
         let (found, expected) = (dialect.count_cells(row), self.cells.len());
         let delimiter = char::from(dialect.delimiter);
         let hint = match found {
-            _ if found > expected => format!("; a cell that holds {delimiter:?} needs quotes"),
+            _ if found > expected => {
+                format!("; a cell that holds {delimiter:?} needs quotes, with no space before them")
+            }
             1 => format!("; if cells are not separated by {delimiter:?}, pass --delimiter"),
             _ => String::new(),
         };

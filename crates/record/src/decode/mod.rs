@@ -91,7 +91,9 @@ impl Decoder {
             &Layout::Csv { delimiter, ref header, ref nulls, width } => {
                 let names =
                     header.clone().unwrap_or_else(|| names_by_position(schema, options, width));
-                Reader::Csv(Header::new(&names, nulls, &mut rows), CsvDialect { delimiter, width })
+                let header =
+                    Header::new(&names, nulls, &mut rows).spaced(layout.has_spaced_cells());
+                Reader::Csv(header, CsvDialect { delimiter, width })
             }
         };
         Ok(Self { rows, reader, splitter: Splitter::new(layout) })
@@ -149,7 +151,7 @@ impl Reader {
     }
 }
 
-fn utf8(record: &[u8]) -> Result<&str, Fault> {
+pub(crate) fn utf8(record: &[u8]) -> Result<&str, Fault> {
     simdutf8::compat::from_utf8(record).map_err(|error| {
         let place = error.valid_up_to() + 1;
         let reason = format_args!(

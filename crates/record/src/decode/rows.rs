@@ -69,7 +69,7 @@ impl Rows {
         let names = schema.fields().iter().map(|column| column.name());
 
         let mut converter = Converter::new(rules)?;
-        converter.infers_decimal_comma = matches!(layout, Layout::Csv { .. });
+        converter.marks = converter.marks.between(layout.delimiter());
         Ok(Self {
             fields,
             adopted: vec![None; columns.len()],
@@ -112,7 +112,7 @@ impl Rows {
             return Ok(());
         }
         let reason = format_args!(
-            "the record has {bytes} bytes, over the limit of {limit}; raise --max-record-bytes"
+            "the record has {bytes} bytes, over the limit of {limit}; raise --max-record-size"
         );
         Err(Fault::new(RejectCode::TooLarge, reason))
     }

@@ -111,6 +111,12 @@ fn evident(readings: &[Reading], columns: usize) -> Option<Option<(&Reading, usi
         if let Some(reading) = first_best(named, |it| it.rows[index].matches) {
             return Some(Some((reading, index)));
         }
+        if index == 1 {
+            let tables = readings.iter().filter(|it| it.starts_as_table(columns));
+            if let Some(reading) = first_best(tables, |it| it.rows[0].cells.len()) {
+                return Some(Some((reading, 0)));
+            }
+        }
     }
     Some(None)
 }
@@ -175,6 +181,15 @@ impl Reading {
     fn rows_like(&self, index: usize) -> usize {
         let rows = self.rows.get(index..).unwrap_or_default();
         rows.iter().filter(|row| row.cells.len() == rows[0].cells.len()).count()
+    }
+
+    /// Whether a full first row is followed by one as wide. Two cells could be a title's label and
+    /// its value.
+    fn starts_as_table(&self, columns: usize) -> bool {
+        let [first, second, ..] = &self.rows[..] else { return false };
+        let may_be_header =
+            first.filled == first.cells.len() && (columns == 0 || first.matches > 0);
+        may_be_header && first.filled >= 3 && second.cells.len() == first.filled
     }
 
     /// Rows above the header are dropped, so none of them may look like data.

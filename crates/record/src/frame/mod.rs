@@ -216,7 +216,7 @@ fn too_large(line: u64, limit: usize, is_csv: bool) -> Error {
     let or_quote = if is_csv { ", or has a quote that is never closed" } else { "" };
     let message = format_args!(
         "the record is over the limit of {limit} bytes{or_quote}; if it really is that large, \
-         raise --max-record-bytes"
+         raise --max-record-size"
     );
     Error::at_line(ErrorKind::TooLarge, line, message)
 }

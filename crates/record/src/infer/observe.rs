@@ -4,7 +4,7 @@ use super::arrow::observe_fields;
 use super::members::Order;
 use super::shape::{Shape, kind};
 use crate::column::tagged_bytes;
-use crate::convert::{Converter, MICROS, Number, trim};
+use crate::convert::{Converter, MICROS, Marks, Number, trim};
 use crate::json::Cursor;
 use crate::layout::{LINE_FIELD, cell_name};
 use crate::reject::Fault;
@@ -45,8 +45,8 @@ impl Observer {
         self.order = (block, 0);
         self.is_arrow_json = *layout == Layout::ArrowJson;
         // Between commas, "1,2" is as likely a list as a number.
-        self.converter.infers_decimal_comma =
-            matches!(layout, Layout::Csv { delimiter, .. } if *delimiter != b',');
+        let delimiter = layout.delimiter().filter(|&delimiter| delimiter != b',');
+        self.converter.marks = self.converter.marks.between(delimiter);
         let bytes = match records {
             Records::Text(bytes) => bytes,
             Records::Arrow(batch) => {
@@ -110,8 +110,8 @@ impl Observer {
             let number = number.filter(|number| number.written().len() == text.len());
             number.map(|number| shape.add_number(&number)).is_some()
         };
-        let is_number = (!self.converter.has_decimal_comma() && add_number(cell))
-            || self.converter.with_decimal_point(cell).is_ok_and(|plain| add_number(&plain));
+        let is_number = (self.converter.marks != Marks::Comma && add_number(cell))
+            || self.converter.marks.respell(cell).is_ok_and(|plain| add_number(&plain));
         if !is_number {
             let is_boolean = ["true", "false"].iter().any(|word| word.eq_ignore_ascii_case(cell));
             // Dotted dates are left as text, because version numbers look the same.

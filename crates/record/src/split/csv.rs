@@ -164,7 +164,7 @@ impl CsvDialect {
     pub(crate) fn cells(self, text: &str, start: usize, end: usize) -> Cells<'_> {
         let scans_numbers =
             !matches!(self.delimiter, b'0'..=b'9' | b'.' | b'+' | b'-' | b'e' | b'E');
-        Cells { text, at: start, end, delimiter: self.delimiter, scans_numbers }
+        Cells { text, at: start, end, delimiter: self.delimiter, scans_numbers, is_spaced: false }
     }
 }
 
@@ -202,9 +202,15 @@ pub(crate) struct Cells<'a> {
     delimiter: u8,
     /// Whether the delimiter is no part of a number.
     scans_numbers: bool,
+    is_spaced: bool,
 }
 
 impl<'a> Cells<'a> {
+    /// If `is_spaced`, one space before a cell belongs to the delimiter.
+    pub(crate) fn spaced(self, is_spaced: bool) -> Self {
+        Self { is_spaced, ..self }
+    }
+
     /// Passes the next cell if it is just a JSON number, which saves looking for its end first.
     #[inline(always)]
     pub(crate) fn number(&mut self) -> Option<Number<'a>> {
@@ -240,7 +246,9 @@ impl<'a> Iterator for Cells<'a> {
         let (end, is_escaped) = cell_end(near, start, self.delimiter);
         let end = end.min(self.end);
         self.at = end + 1;
-        Some(if byte_at(bytes, start) != b'"' {
+        Some(if self.is_spaced && byte_at(bytes, start) == b' ' && start < end {
+            unquoted(&self.text[start + 1..end])
+        } else if byte_at(bytes, start) != b'"' {
             Cow::Borrowed(&self.text[start..end])
         } else if is_escaped {
             Cow::Owned(undouble_quotes(&self.text[start + 1..end - 1]))
@@ -248,6 +256,13 @@ impl<'a> Iterator for Cells<'a> {
             Cow::Borrowed(&self.text[start + 1..end - 1])
         })
     }
+}
+
+/// Quotes after a space hide no delimiter, but they are no part of the value either.
+#[cold]
+fn unquoted(cell: &str) -> Cow<'_, str> {
+    let inside = cell.strip_prefix('"').and_then(|rest| rest.strip_suffix('"'));
+    inside.map_or(cell.into(), |inside| inside.replace("\"\"", "\"").into())
 }
 
 #[inline(never)]

@@ -176,6 +176,22 @@ fn decimal_commas_apply_to_text_alone() {
 }
 
 #[test]
+fn thousands_separators_need_the_decimal_mark_named() {
+    let spellings = ["1,234,567.5", "1 234 567.5", "1'234'567.5"].map(|it| format!("\"{it}\""));
+    let point = Rules { decimal_point: true, ..Rules::default() };
+    for given in &spellings {
+        by_default("DOUBLE", &[(given, "!ambiguous_value --decimal-point")]);
+        check("DOUBLE", &point, &[(given, "1234567.5")]);
+    }
+    check("DOUBLE", &point, &[(r#""1,5""#, "!invalid_value"), (r#""1.234,5""#, "!invalid_value")]);
+    by_default(
+        "DOUBLE",
+        &[(r#""1.2.3""#, "!invalid_value"), (r#""N/A""#, "!invalid_value --null")],
+    );
+    assert!(Rules { decimal_comma: true, ..point }.validate().is_err());
+}
+
+#[test]
 fn booleans_are_strict_unless_told() {
     for (words, value) in [("true t yes y 1 TRUE Yes", "true"), ("false f no n 0 F NO", "false")] {
         words
@@ -311,5 +327,5 @@ fn nesting_ends_at_128_levels() {
 #[test]
 fn a_record_over_the_limit_is_rejected() {
     let rules = Rules { max_record_bytes: 10, ..Rules::default() };
-    check("INT", &rules, &[("1234", "1234"), ("12345", "!too_large --max-record-bytes")]);
+    check("INT", &rules, &[("1234", "1234"), ("12345", "!too_large --max-record-size")]);
 }

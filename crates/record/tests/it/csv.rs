@@ -6,7 +6,7 @@ const TABLE: &str = "id INT, name STRING, price DOUBLE";
 const ANN: &str = r#"{"id":1,"name":"Ann","price":1.5}"#;
 const BOB: &str = r#"{"id":2,"name":"Bob","price":20.25}"#;
 
-const SAVED: [&str; 15] = [
+const SAVED: [&str; 18] = [
     "id,name,price\n1,Ann,1.5\n2,Bob,20.25\n",
     "\u{feff}id,name,price\r\n1,Ann,1.5\r\n2,Bob,20.25",
     "id,name,price\r1,Ann,1.5\r2,Bob,20.25\r",
@@ -20,6 +20,9 @@ const SAVED: [&str; 15] = [
     "Price list,,\nExported 2024-01-05,,\n,,\nid,name,price\n1,Ann,1.5\n2,Bob,20.25\n",
     "Prices, January\nid;name;price\n1;Ann;1.5\n2;Bob;20.25\n",
     " Price ,NAME,Id\n 1.5 ,Ann,1\n20.25,Bob,2\n",
+    "id, name, price\n1, Ann, 1.5\n2, \"Bob\", 20.25\n",
+    "# Exported: 2024-01-05\n# Source: shop\nid,name,price\n1,Ann,1.5\n2,Bob,20.25\n",
+    "id,name,price\n1.0,Ann,15e-1\n2.0,Bob,20.25\n",
     "id,name,price,,\n1,Ann,1.5,,\n2,Bob,20.25,,\n",
     ",id,name,price\n0,1,Ann,1.5\n1,2,Bob,20.25\n",
 ];
@@ -44,6 +47,11 @@ fn the_header_is_found_without_knowing_the_columns() {
 fn a_title_may_mention_a_column() {
     let input = "Name,Price list\nid,name,price\n1,Ann,1.5\n";
     assert_eq!(load(TABLE, named(Format::Csv), input), [ANN]);
+}
+
+#[test]
+fn headings_for_groups_of_columns_are_a_title() {
+    assert_eq!(load(TABLE, named(Format::Csv), "Details,,Values\nid,name,price\n1,Ann,1.5"), [ANN]);
 }
 
 #[test]
@@ -113,6 +121,35 @@ fn a_comma_that_could_separate_thousands_names_the_option() {
         framed.decode("price DOUBLE", &Rules::default())[0].rejects[0]
             .reason
             .contains("--decimal-comma")
+    );
+}
+
+#[test]
+fn among_semicolons_a_point_may_separate_thousands() {
+    let input = "n;id\n12.000;1\n1.25;1\n0.125;1\n1234.567;1\n1 234;1\n\u{2212}0,5;1\n";
+    let framed = frame(input.as_bytes(), &named(Format::Csv), &Rules::default(), 100, 100);
+    let read = |rules| framed.outcomes("n DOUBLE", &rules).join(" ").replace(r#"{"n":"#, "");
+    assert_eq!(
+        read(Rules::default()),
+        "!ambiguous_value 1.25} 0.125} 1234.567} !ambiguous_value -0.5}"
+    );
+    assert_eq!(
+        read(Rules { decimal_point: true, ..Rules::default() }),
+        "12.0} 1.25} 0.125} 1234.567} 1234.0} !invalid_value"
+    );
+    assert_eq!(
+        read(Rules { decimal_comma: true, ..Rules::default() }),
+        "12000.0} !invalid_value !invalid_value !invalid_value 1234.0} -0.5}"
+    );
+}
+
+#[test]
+fn a_space_before_a_cell_is_kept_unless_the_header_has_them_too() {
+    let read = |input| load("a STRING, b STRING", named(Format::Csv), input);
+    assert_eq!(read("a,b\nx, y\n"), [r#"{"a":"x","b":" y"}"#]);
+    assert_eq!(
+        read("a, b\nx,  y\nx,\" y\"\nx, \nx, \"y, z\""),
+        [r#"{"a":"x","b":" y"}"#, r#"{"a":"x","b":" y"}"#, r#"{"a":"x","b":null}"#, "!ragged_row"]
     );
 }
 

@@ -125,7 +125,7 @@ fn an_endless_record_is_refused_at_the_limit() {
             assert!(buffer.len() < 1200);
         };
         assert_eq!((error.kind(), error.line(), found), (ErrorKind::TooLarge, Some(2), records));
-        assert!(error.to_string().contains("--max-record-bytes"));
+        assert!(error.to_string().contains("--max-record-size"));
     }
 }
 
@@ -138,7 +138,7 @@ fn a_whole_record_is_not_held_back() {
         (None, "[{\"a\":1}"),
         (None, "a;b\n1;2\r"),
         (Some(Format::Csv), "Title\na,b\n1,\"2\"\n"),
-        (Some(Format::Csv), "a,x\n1,2\n"),
+        (Some(Format::Csv), "a,x,y\n1,2,3\n"),
         (Some(Format::Lines), "x\n"),
     ] {
         let options =

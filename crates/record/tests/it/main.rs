@@ -6,6 +6,7 @@ mod arrow_input;
 mod changes;
 mod conversions;
 mod csv;
+mod edits;
 mod fields;
 mod framing;
 mod inference;

@@ -31,6 +31,7 @@ pub(crate) struct Text<'a> {
     pub(crate) reader: Reader<'a>,
     /// Whether the bytes are those of the input itself.
     pub(crate) is_plain: bool,
+    pub(crate) is_compressed: bool,
 }
 
 impl<'a> Text<'a> {
@@ -55,13 +56,13 @@ impl<'a> Text<'a> {
 
         let encoding = Encoding::for_bom(&head).map_or(named, |(marked, _)| marked);
         if encoding == UTF_8 {
-            return Ok(Self { reader, is_plain: !is_compressed });
+            return Ok(Self { reader, is_plain: !is_compressed, is_compressed });
         }
         let mut builder = DecodeReaderBytesBuilder::new();
         let decoded =
             builder.encoding(Some(encoding)).build_with_buffer(reader, vec![0; BUFFER_BYTES])?;
         let reader = Box::new(BufReader::with_capacity(BUFFER_BYTES, KeepInvalid(decoded)));
-        Ok(Self { reader, is_plain: false })
+        Ok(Self { reader, is_plain: false, is_compressed })
     }
 }
 
