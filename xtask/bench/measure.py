@@ -49,8 +49,9 @@ def run(
     command: Command,
     settings: Mapping[str, str] | None = None,
     feed: Callable[[IO[bytes]], None] | None = None,
+    status: int = 0,
 ) -> Run:
-    """Times a whole process. `feed` writes to its stdin."""
+    """Times a whole process, which must end with `status`. `feed` writes to its stdin."""
     # The developer's own workspace and proxy must play no part.
     inherited = {
         name: value
@@ -75,7 +76,7 @@ def run(
         process.returncode = os.waitstatus_to_exitcode(status)
         stdout.seek(0)
         stderr.seek(0)
-        if process.returncode:
+        if process.returncode != status:
             sys.exit(f"{command[0]} ended with {process.returncode}:\n{stderr.read().decode()}")
         peak = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024)
         return Run(seconds, usage.ru_utime + usage.ru_stime, peak, stdout.read().decode())
@@ -93,6 +94,6 @@ def start_table(title: str, *more_columns: str) -> None:
 
 
 def report(workload: str, program: str, size: int, run: Run, *more_cells: str) -> None:
-    times = [f"{run.seconds:.2f}", f"{size / MB / run.seconds:.0f}", f"{run.cpu_seconds:.2f}"]
+    times = [f"{run.seconds:.3f}", f"{size / MB / run.seconds:.0f}", f"{run.cpu_seconds:.2f}"]
     cells = [workload, program, *times, f"{run.peak_bytes / MB:.0f}", *more_cells]
     print(f"| {' | '.join(cells)} |", flush=True)
