@@ -72,6 +72,11 @@ impl Dlq {
         Ok(())
     }
 
+    /// The names of the finished drafts, in order.
+    pub fn drafts(&self) -> Result<Vec<String>, Error> {
+        self.names(Stage::Draft)
+    }
+
     /// The names of the published files, in order.
     pub fn files(&self) -> Result<Vec<String>, Error> {
         self.names(Stage::Published)

@@ -2,10 +2,13 @@
 
 use std::path::PathBuf;
 
+use bricksink_dlq::Letter;
 use bricksink_schema::TableName;
-use bricksink_sink::{Destination, Error, ErrorKind, Lane, PipelineFolder, RejectLimit, Result};
+use bricksink_sink::{Context, Custody, Destination, Error, ErrorKind, Lane, PipelineFolder, RejectLimit, Result};
+use bricksink_sink_files::{FailedFiles, FilesDestination, Intent, Settings};
 use bricksink_source::Letters;
-use clap::Args;
+use bricksink_volumes::{VolumePath, Volumes};
+use clap::{Args, ValueEnum};
 
 use crate::job::lock;
 use crate::load::{copy, zerobus};
@@ -44,6 +47,7 @@ pub struct ReplayOptions {
 }
 
 /// Delivers the chosen letters of each chosen pipeline to this workspace, and retires those that land.
+/// A letter takes the route that rejected it, unless another is named. Failed files are sent too.
 pub async fn replay(options: &ReplayOptions, control: &Control) -> Result<()> {
     let workspace = Workspace::new(&options.connection)?;
     if let Some(file) = options.edited.as_ref().filter(|file| !file.is_file()) {
@@ -52,51 +56,107 @@ pub async fn replay(options: &ReplayOptions, control: &Control) -> Result<()> {
             format!("there is no file {}", file.display()),
         ));
     }
-    let (host, filter) = (workspace.client.host().to_string(), options.letters.filter());
-    let mut found_any = false;
     for folder in options.pipelines.pipelines()? {
-        let report = folder.report()?;
-        let has_letters =
-            folder.dlq().letters().any(|stored| stored.map_or(true, |s| filter.matches(&s.letter)));
+        let replay = Replay { folder: &folder, workspace: &workspace, options, control };
         let key = folder.key();
-        if !has_letters && report.unfinished.is_empty() {
-            continue;
-        } else if key.host != host {
-            tracing::info!("leaving the letters for {}, which is not in {host}", key.destination);
-            continue;
+        if key.host != workspace.client.host().to_string() {
+            if !replay.routes()?.is_empty() {
+                tracing::info!("leaving the letters for {}, which is in another workspace", key.destination);
+            }
+        } else if let Ok(to) = key.destination.parse() {
+            replay.to_volume(to).await?;
+        } else {
+            replay.to_table().await?;
         }
-        found_any = true;
-        let table: TableName = key.destination.parse().map_err(|_| {
-            Error::new(ErrorKind::Settings, format!("{} is not a table", key.destination))
-        })?;
-        if options.zerobus.route()? == Route::Zerobus {
-            let route = zerobus::destination(&table, &workspace, &options.zerobus, &options.batch)?;
-            replay_into(route, &folder, options, control).await?;
-            continue;
-        }
-        let destination =
-            copy::destination(&table, &workspace, &options.copy, &options.batch).await?;
-        replay_into(destination.for_replay(options.overwrite_newer), &folder, options, control)
-            .await?;
     }
-    if !found_any {
+    if control.monitor().totals().read == 0 {
         tracing::info!("there are no dead letters to replay");
     }
     Ok(())
 }
 
-async fn replay_into(
-    destination: impl Destination,
-    folder: &PipelineFolder,
-    options: &ReplayOptions,
-    control: &Control,
-) -> Result<()> {
-    let state = lock(folder, Lane::Replay, Default::default(), control).await?;
-    let conversion = options.conversion.clone();
-    let letters = Letters::new(folder.dlq(), options.letters.filter(), options.edited.clone());
-    // Letters that are all rejected again are no sign of a run gone wrong.
-    let limit = options.limits.max_rejects.unwrap_or(RejectLimit::NONE);
-    let pipeline = options.limits.pipeline(destination, state, control).with_reject_limit(limit);
-    let pipeline = pipeline.with_stop(control.stop_token().clone());
-    pipeline.run(letters.with_rules(move |stored| conversion.over(stored))).await.map(drop)
+/// The replay of one pipeline's letters.
+struct Replay<'a> {
+    folder: &'a PipelineFolder,
+    workspace: &'a Workspace,
+    options: &'a ReplayOptions,
+    control: &'a Control,
+}
+
+impl Replay<'_> {
+    /// This runs even without letters, since a killed replay may have staged them.
+    async fn to_volume(&self, to: VolumePath) -> Result<()> {
+        let (volumes, failed) = (Volumes::new(self.workspace.client.clone()), FailedFiles::of(self.folder));
+        // Each letter brings its own intent.
+        let destination = FilesDestination::new(volumes.clone(), Intent::new(to), Settings::default(), self.folder)?;
+        self.deliver(destination, self.letters()).await?;
+        if self.options.edited.is_some() {
+            return Ok(());
+        }
+        let files = failed.list(&self.options.letters.filter())?;
+        failed.replay(files, &volumes, &Custody::new(self.control.monitor())).await
+    }
+
+    async fn to_table(&self) -> Result<()> {
+        let (Self { workspace, options, .. }, name) = (self, &self.folder.key().destination);
+        let mut routes = self.routes()?;
+        if options.zerobus.via.is_some() && !routes.is_empty() {
+            routes = vec![options.zerobus.route()?];
+        } else if routes == [Route::Copy] {
+            options.zerobus.route()?;
+        }
+        for &route in &routes {
+            let table: TableName = name.parse().or_fail(ErrorKind::Settings, format_args!("{name} is not a table"))?;
+            let is_only_route = routes.len() == 1;
+            let letters = self.letters().only(move |letter| is_only_route || route_of(letter) == route);
+            if route == Route::Zerobus {
+                let destination = zerobus::destination(&table, workspace, &options.zerobus, &options.batch)?;
+                self.deliver(destination, letters).await?;
+            } else {
+                let destination = copy::destination(&table, workspace, &options.copy, &options.batch).await?;
+                self.deliver(destination.for_replay(options.overwrite_newer), letters).await?;
+            }
+        }
+        Ok(())
+    }
+
+    /// The routes on which the chosen letters were rejected, after that of an unfinished replay.
+    fn routes(&self) -> Result<Vec<Route>> {
+        let (filter, report) = (self.options.letters.filter(), self.folder.report()?);
+        let unfinished = report.unfinished.iter().filter(|batch| batch.is_replay);
+        let mut routes = Vec::from_iter(unfinished.take(1).map(|batch| route_named(&batch.route)));
+        let mut is_damaged = false;
+        for stored in self.folder.dlq().letters() {
+            is_damaged |= stored.is_err();
+            let route = stored.ok().filter(|it| filter.matches(&it.letter)).map(|it| route_of(&it.letter));
+            routes.extend(route.filter(|route| !routes.contains(route)));
+        }
+        // Any replay reports the damage.
+        if routes.is_empty() && is_damaged {
+            routes.push(Route::of_pipeline(&report));
+        }
+        Ok(routes)
+    }
+
+    fn letters(&self) -> Letters {
+        let ReplayOptions { letters, edited, conversion, .. } = self.options.clone();
+        Letters::new(self.folder.dlq(), letters.filter(), edited).with_rules(move |stored| conversion.over(stored))
+    }
+
+    async fn deliver(&self, destination: impl Destination, letters: Letters) -> Result<()> {
+        let (limits, control) = (&self.options.limits, self.control);
+        let state = lock(self.folder, Lane::Replay, Default::default(), control).await?;
+        // Letters that are all rejected again are no sign of a run gone wrong.
+        let limit = limits.max_rejects.unwrap_or(RejectLimit::NONE);
+        let pipeline = limits.pipeline(destination, state, control).with_reject_limit(limit);
+        pipeline.with_stop(control.stop_token().clone()).run(letters).await.map(drop)
+    }
+}
+
+fn route_of(letter: &Letter) -> Route {
+    route_named(letter.context["route"].as_str().unwrap_or_default())
+}
+
+fn route_named(name: &str) -> Route {
+    Route::from_str(name, false).unwrap_or_default()
 }

@@ -89,9 +89,9 @@ impl Destination for FilesDestination {
             misfits: Arc::default(),
         };
         let folder = self.staging_folder(&notes).await?;
-        let (Self { volumes, settings, pipeline, .. }, custody) = (self.clone(), notes.custody());
+        let (Self { volumes, settings, pipeline, .. }, own_notes) = (self.clone(), notes.clone());
         let (place, misfits) = (folder.clone(), Arc::clone(&plan.misfits));
-        let open = move || Forwarder::open(place, volumes, settings, pipeline, custody, misfits);
+        let open = move || Forwarder::open(place, volumes, settings, pipeline, &own_notes, misfits);
         let forwarder = blocking(open).await?;
         notes.set(STAGING_NOTE, Some(&folder)).await?;
         Ok(FilesSink { plan: Arc::new(plan), forwarder: Arc::new(forwarder), notes })

@@ -19,6 +19,9 @@ pub struct Settings {
     pub at_shutdown: AtShutdown,
     /// Where files wait, in a folder of the pipeline's own. By default, in its state folder.
     pub staging_dir: Option<PathBuf>,
+    /// The most input that is staged with one sync. It does not shape files, and only needs to be
+    /// large enough for syncs to cost little and small enough for uploads to start early.
+    pub batch_bytes: u64,
     /// The size of the buffer through which local files are written.
     pub write_buffer_bytes: usize,
     /// What happens to new records while uploads are behind or the disk is short.
@@ -78,6 +81,7 @@ impl Default for Settings {
             rolling: Rolling::default(),
             at_shutdown: AtShutdown::default(),
             staging_dir: None,
+            batch_bytes: 32 << 20,
             write_buffer_bytes: 64 << 10,
             when_full: WhenFull::Block,
             max_backlog_bytes: 1 << 30,

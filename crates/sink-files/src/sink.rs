@@ -19,9 +19,6 @@ use crate::encode::{Plan, RunEncoder, Runs};
 use crate::staging::SegmentWriter;
 use crate::upload::Forwarder;
 
-/// Batches do not shape files. They only need to be large enough for their syncs to cost little,
-/// and small enough for uploads to start early.
-const BATCH_BYTES: u64 = 32 << 20;
 const BATCH_RECORDS: u64 = 10_000;
 const CHUNK_RECORDS: usize = 1 << 15;
 /// Bounds the memory of a segment's index.
@@ -63,7 +60,7 @@ impl Sink for FilesSink {
         Batching {
             records: BATCH_RECORDS,
             interval: self.forwarder.settings().rolling.precision(),
-            max_bytes: Some(BATCH_BYTES),
+            max_bytes: Some(self.forwarder.settings().batch_bytes),
             in_flight: 1,
             chunk_records: for_columns.map_or(CHUNK_RECORDS, |most| most.min(CHUNK_RECORDS)),
         }

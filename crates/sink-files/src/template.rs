@@ -16,6 +16,8 @@ pub(crate) const EVENT_TIME: &str = "_time";
 
 /// What Spark and DuckDB read as NULL after `name=`. Anywhere else its `_` would hide the folder.
 const HIVE_NULL: &str = "__HIVE_DEFAULT_PARTITION__";
+/// Spark skips a name that ends in `.` and this, as a copy that Hadoop has not finished.
+const UNFINISHED_ENDING: &str = "_COPYING_";
 const NO_VALUE: &str = "unknown";
 /// Two such values fit the 255 bytes of a name on most file systems, with room for a file's own.
 const LONGEST_VALUE: usize = 100;
@@ -106,13 +108,14 @@ pub(crate) fn push_value(path: &mut String, value: &str) {
             let _ = write!(path, "-{:08x}", xxhash_rust::xxh3::xxh3_64(value.as_bytes()) >> 32);
             return;
         }
-        let hides = starts_name && index == 0 && matches!(character, '_' | '.');
+        let hides = starts_name && index == 0 && matches!(character, '_' | '.')
+            || value[index..] == *UNFINISHED_ENDING;
         push_character(path, character, is_plain(character) && !hides);
     }
 }
 
 pub(crate) fn format_time(format: &str, time: Timestamp) -> Result<String> {
-    let written = strtime::format(format, &time.to_zoned(TimeZone::UTC));
+    let written = strtime::format(format, &time.to_zoned_datetime(TimeZone::UTC));
     let written =
         written.or_fail(ErrorKind::Settings, format_args!("{format:?} is no time format"))?;
     let mut escaped = String::new();
@@ -238,6 +241,7 @@ mod tests {
             ("", "..", "%2E."),
             ("a/", "_x/y", "a/%5Fx%2Fy"),
             ("k=", "_x 100%", "k=_x%20100%25"),
+            ("", "a._COPYING_", "a.%5FCOPYING_"),
             ("", "東京", "東京"),
             ("", "", "unknown"),
             ("k=", "", "k=__HIVE_DEFAULT_PARTITION__"),

@@ -44,7 +44,7 @@ impl Custody {
     /// Says that none of a batch is held any more, and whether all of it landed. This blocks.
     pub fn release(&self, batch: &BatchId, has_landed: bool) -> Result<()> {
         let Some((releases, state)) = &self.receipts else { return Ok(()) };
-        releases.update(state, |waiting| drop(waiting.ended.insert(batch.clone(), has_landed)))
+        releases.update(state, |waiting| _ = waiting.ended.insert(batch.clone(), has_landed))
     }
 }
 

@@ -22,6 +22,7 @@ use crate::{
 pub struct Letters {
     dlq: Dlq,
     filter: Filter,
+    is_chosen: Box<dyn Fn(&Letter) -> bool + Send>,
     edited: Option<PathBuf>,
     change_rules: Box<dyn Fn(Rules) -> Rules + Send>,
     edits: Option<Edits>,
@@ -52,6 +53,7 @@ impl Letters {
         Self {
             dlq,
             filter,
+            is_chosen: Box::new(|_| true),
             edited: edited.map(|path| std::path::absolute(&path).unwrap_or(path)),
             change_rules: Box::new(|rules| rules),
             edits: None,
@@ -69,6 +71,12 @@ impl Letters {
     #[must_use]
     pub fn with_rules(self, change: impl Fn(Rules) -> Rules + Send + 'static) -> Self {
         Self { change_rules: Box::new(change), ..self }
+    }
+
+    /// Leaves out the letters that fail a further test.
+    #[must_use]
+    pub fn only(self, is_chosen: impl Fn(&Letter) -> bool + Send + 'static) -> Self {
+        Self { is_chosen: Box::new(is_chosen), ..self }
     }
 
     /// The next letter to replay, or a notice about one that is damaged.
@@ -97,7 +105,7 @@ impl Letters {
                 stored.letter.record = record;
                 self.edits_found.insert(xxh3_64(stored.letter.id.as_bytes()));
             }
-            if self.filter.matches(&stored.letter) {
+            if self.filter.matches(&stored.letter) && (self.is_chosen)(&stored.letter) {
                 return Ok(Some(Ok(stored)));
             }
         }

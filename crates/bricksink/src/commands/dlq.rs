@@ -5,6 +5,7 @@ use std::io::{self, BufWriter, Write};
 use std::path::PathBuf;
 
 use bricksink_dlq::{Filter, Letter};
+use bricksink_service::put::FailedFiles;
 use bricksink_service::{LetterOptions, PipelineSelection, ReplayOptions};
 use bricksink_sink::{Error, ErrorKind, PipelineFolder, without_indexes};
 use clap::{Args, Subcommand};
@@ -104,7 +105,7 @@ impl DlqCommand {
     }
 }
 
-/// A damaged line is reported, and hides none of the others.
+/// Failed files come last. A damaged line is reported, and hides none of the others.
 fn letters<'a>(
     folder: &PipelineFolder,
     filter: &'a Filter,
@@ -112,7 +113,9 @@ fn letters<'a>(
     let readable = folder.dlq().letters().filter_map(|stored| {
         stored.map_err(|error| tracing::warn!("{:#}", anyhow::Error::from(error))).ok()
     });
-    readable.map(|stored| stored.letter).filter(|letter| filter.matches(letter))
+    let failed = FailedFiles::of(folder).list(filter).inspect_err(|error| tracing::warn!("{}", error.with_causes()));
+    let failed = failed.into_iter().flatten().map(|file| file.to_letter());
+    readable.map(|stored| stored.letter).filter(|letter| filter.matches(letter)).chain(failed)
 }
 
 fn list(which: &Which) -> anyhow::Result<()> {
@@ -202,14 +205,23 @@ fn purge(which: &Which, all: bool) -> anyhow::Result<()> {
     let (filter, pipelines) = (which.letters.filter(), &which.pipelines);
     if !all
         && filter == Filter::default()
-        && pipelines.table.is_none()
+        && pipelines.destination().is_none()
         && pipelines.state.pipeline.is_none()
     {
         let message =
-            "say which letters to delete, with --table, --id, --code and so on, or pass --all";
+            "say which letters to delete, with --table, --to, --id, --code and so on, or pass --all";
         return Err(Error::new(ErrorKind::Settings, message).into());
     }
-    let counts = pipelines.pipelines()?.into_iter().map(|folder| folder.dlq().purge(&filter));
-    tracing::info!("deleted {}", counted(counts.sum::<Result<_, _>>()?, "letter"));
+    let (mut letters, mut files) = (0, 0);
+    for folder in pipelines.pipelines()? {
+        letters += folder.dlq().purge(&filter)?;
+        let failed = FailedFiles::of(&folder);
+        for file in failed.list(&filter)? {
+            failed.remove(&file)?;
+            files += 1;
+        }
+    }
+    let files = if files > 0 { format!(" and {}", counted(files, "failed file")) } else { String::new() };
+    tracing::info!("deleted {}{files}", counted(letters, "letter"));
     Ok(())
 }

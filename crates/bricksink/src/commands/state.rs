@@ -25,7 +25,7 @@ pub(crate) enum StateCommand {
     },
     /// Forget that files were loaded, so that the next load takes them again
     Forget {
-        /// The files to forget [default: all that were loaded into --table]
+        /// The files to forget [default: all that were loaded into --table or --to]
         #[arg(value_name = "FILE")]
         files: Vec<PathBuf>,
         /// Give up unfinished batches instead. Records of theirs that did land will be loaded twice
@@ -43,11 +43,11 @@ impl StateCommand {
                 pipelines.pipelines()?.iter().try_for_each(|folder| show(folder, json))?
             }
             Self::Forget { files, pipelines, .. }
-                if files.is_empty() && pipelines.table.is_none() =>
+                if files.is_empty() && pipelines.destination().is_none() =>
             {
                 return Err(Error::new(
                     ErrorKind::Settings,
-                    "name the files to forget, or a --table",
+                    "name the files to forget, or a destination with --table or --to",
                 )
                 .into());
             }

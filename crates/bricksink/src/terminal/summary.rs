@@ -40,6 +40,12 @@ pub(crate) fn show(summary: &Summary, elapsed: Duration, as_json: bool) -> io::R
             counted(summary.resent, "record")
         );
     }
+    if summary.time_fallbacks > 0 {
+        warn!(
+            "{} had no usable time and went under the current one; --time-field names the field, and --epoch-unit its unit",
+            counted(summary.time_fallbacks, "record")
+        );
+    }
     if !summary.skipped_files.is_empty() {
         let files = names(summary.skipped_files.iter().map(|file| file.display().to_string()));
         info!("skipped, as loaded before (--force loads them again): {files}");

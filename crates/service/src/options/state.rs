@@ -6,6 +6,7 @@ use bricksink_dlq::Filter;
 use bricksink_http::Host;
 use bricksink_schema::TableName;
 use bricksink_sink::{Context, ErrorKind, PipelineFolder, PipelineKey, Result, StateFolder};
+use bricksink_volumes::VolumePath;
 use clap::Args;
 use etcetera::BaseStrategy;
 
@@ -27,6 +28,9 @@ pub struct PipelineSelection {
     /// Only the pipelines to this table
     #[arg(long, value_name = "C.S.T")]
     pub table: Option<TableName>,
+    /// Only the pipelines to this folder in a volume
+    #[arg(long, value_name = "PATH", conflicts_with = "table")]
+    pub to: Option<VolumePath>,
     #[command(flatten)]
     #[expect(missing_docs, reason = "clap would show it as the command's description")]
     pub state: StateOptions,
@@ -78,12 +82,17 @@ impl StateOptions {
 }
 
 impl PipelineSelection {
+    /// The table or folder that was named, if one was.
+    pub fn destination(&self) -> Option<String> {
+        self.table.as_ref().map(TableName::to_string).or(self.to.as_ref().map(VolumePath::to_string))
+    }
+
     /// The chosen pipelines that have stored anything.
     pub fn pipelines(&self) -> Result<Vec<PipelineFolder>> {
-        let table = self.table.as_ref().map(TableName::to_string);
+        let destination = self.destination();
         let mut pipelines = self.state.folder()?.pipelines()?;
         pipelines.retain(|folder| {
-            table.as_ref().is_none_or(|table| *table == folder.key().destination)
+            destination.as_ref().is_none_or(|named| *named == folder.key().destination)
                 && self.state.pipeline.as_ref().is_none_or(|name| *name == folder.key().pipeline)
         });
         Ok(pipelines)

@@ -108,6 +108,11 @@ impl Staging {
         self.manifest.ledger().closed_load
     }
 
+    /// Whether a file with this random part waits for its upload.
+    pub(crate) fn has_closed(&self, random: &str) -> bool {
+        self.manifest.ledger().closed.values().any(|file| file.label.random == random)
+    }
+
     /// Whether more closed files wait than this many bytes, or than memory allows.
     pub(crate) fn is_behind(&self, max_bytes: u64) -> bool {
         self.closed_load().stored_bytes >= max_bytes || self.closed_load().weight >= MOST_WEIGHT

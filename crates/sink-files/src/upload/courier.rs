@@ -8,6 +8,7 @@ use bricksink_sink::{Context, Error, ErrorKind, PipelineFolder, Result, blocking
 use bricksink_volumes::{VolumePath, Volumes};
 use tokio::sync::Semaphore;
 
+use super::misfits::MisfitLetters;
 use super::{FailedFiles, upload_once};
 use crate::Settings;
 use crate::assemble::{Outbox, assemble};
@@ -20,6 +21,7 @@ const MOST_ASSEMBLIES: usize = 4;
 pub(super) struct Courier {
     pub(super) settings: Settings,
     pub(super) outbox: Outbox,
+    pub(super) letters: MisfitLetters,
     volumes: Volumes,
     pipeline: PipelineFolder,
     misfits: Arc<MisfitLog>,
@@ -41,13 +43,14 @@ impl Courier {
         settings: Settings,
         pipeline: PipelineFolder,
         outbox: Outbox,
-        misfits: Arc<MisfitLog>,
+        (misfits, letters): (Arc<MisfitLog>, MisfitLetters),
     ) -> Self {
         let cores = std::thread::available_parallelism().map_or(1, usize::from);
         let assemblies = Semaphore::new(cores.min(MOST_ASSEMBLIES));
         Self {
             settings,
             outbox,
+            letters,
             volumes,
             pipeline,
             misfits,
@@ -79,9 +82,6 @@ impl Courier {
                     FailedFiles::of(&this.pipeline).add(dir, &local, file, (to, rows), &failure)?;
                 tracing::warn!("gave up on {}, which `bricksink dlq replay` sends", kept.display());
             }
-            if misfits > 0 {
-                this.pipeline.dlq().publish(&letters_name(file)).map_err(io::Error::other)?;
-            }
             std::fs::remove_file(local)
         })
         .await?;
@@ -98,8 +98,7 @@ impl Courier {
             &mut |letter| {
                 misfits += 1;
                 self.misfits.log(&letter.record, &letter.reason);
-                let draft =
-                    draft.get_or_insert_with(|| self.pipeline.dlq().draft(&letters_name(file)));
+                let draft = draft.get_or_insert_with(|| self.letters.draft(&file.random));
                 draft.write(&letter).map_err(io::Error::other)
             },
         )?;
@@ -148,8 +147,4 @@ impl Courier {
         let failure = format!("could not prepare the file {}", file.name);
         blocking(move || work(&this, &file).or_fail(ErrorKind::Storage, failure)).await
     }
-}
-
-fn letters_name(file: &ClosedFile) -> String {
-    format!("{}-file", file.random)
 }

@@ -4,6 +4,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use bricksink_disk::{Disk, OsDisk, if_found, replace_file};
+use bricksink_dlq::{Filter, Letter};
 use bricksink_sink::{Context, Custody, Error, ErrorKind, PipelineFolder, Result, blocking};
 use bricksink_volumes::{VolumePath, Volumes};
 use jiff::Timestamp;
@@ -51,7 +52,7 @@ impl FailedFiles {
     }
 
     /// The files that a filter of dead letters selects, oldest first. This blocks.
-    pub fn list(&self, filter: &bricksink_dlq::Filter) -> Result<Vec<FailedFile>> {
+    pub fn list(&self, filter: &Filter) -> Result<Vec<FailedFile>> {
         let read = || {
             let mut files = Vec::new();
             let names = if_found(OsDisk.list(&self.tickets))?.unwrap_or_default();
@@ -61,7 +62,7 @@ impl FailedFiles {
                 };
                 match serde_json::from_slice::<FailedFile>(&ticket)? {
                     file if file.version == VERSION => {
-                        files.extend(file.matches(filter).then_some(file))
+                        files.extend(filter.matches(&file.to_letter()).then_some(file))
                     }
                     _ => return Err(io::Error::other(format!("a later release wrote {name}"))),
                 }
@@ -132,11 +133,15 @@ impl FailedFiles {
 }
 
 impl FailedFile {
-    fn matches(&self, filter: &bricksink_dlq::Filter) -> bool {
-        (filter.ids.is_empty() || filter.ids.contains(&self.id))
-            && filter.source.as_ref().is_none_or(|source| Path::new(source) == self.path)
-            && filter.column.is_none()
-            && filter.code.as_ref().is_none_or(|code| code == FailedFiles::CODE)
-            && filter.before.is_none_or(|before| self.time < before)
+    /// The file as a dead letter with no record, for listing and filtering.
+    pub fn to_letter(&self) -> Letter {
+        Letter {
+            id: self.id.clone(),
+            source: self.path.display().to_string(),
+            code: FailedFiles::CODE.to_owned(),
+            reason: format!("a file with {} of the records: {}", self.records, self.reason),
+            time: self.time,
+            ..Letter::default()
+        }
     }
 }

@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use bricksink_disk::{Disk, OsDisk};
 use bricksink_sink::{
-    BatchId, Context, Custody, Error, ErrorKind, PipelineFolder, Result, blocking,
+    BatchId, Context, Custody, Error, ErrorKind, Notes, PipelineFolder, Result, blocking,
 };
 use bricksink_source::WhenFull;
 use bricksink_volumes::Volumes;
@@ -18,6 +18,7 @@ use tokio::task::JoinSet;
 
 use super::PARALLEL_UPLOADS;
 use super::courier::{Courier, Fate};
+use super::misfits::MisfitLetters;
 use crate::Settings;
 use crate::assemble::Outbox;
 use crate::encode::MisfitLog;
@@ -47,19 +48,23 @@ impl Forwarder {
         volumes: Volumes,
         settings: Settings,
         pipeline: PipelineFolder,
-        custody: Custody,
+        notes: &Notes,
         misfits: Arc<MisfitLog>,
     ) -> Result<Self> {
         let outbox = Outbox::new(folder.join("files"));
         let staging = Staging::open(Arc::new(OsDisk), &folder, settings.rolling, Timestamp::now());
-        let staging = staging.and_then(|staging| outbox.clear().map(|()| staging));
+        let (letters, custody) = (MisfitLetters::new(pipeline.dlq(), &notes.writer_id()), notes.custody());
+        let staging = staging.and_then(|staging| {
+            letters.publish(|file| staging.has_closed(file))?;
+            outbox.clear().map(|()| staging)
+        });
         let staging = staging
             .or_fail(ErrorKind::Storage, format_args!("could not open {}", folder.display()))?;
         custody.hold(staging.records(), staging.last_batch());
         Ok(Self {
             folder,
             staging: Mutex::new(staging),
-            courier: Arc::new(Courier::new(volumes, settings, pipeline, outbox, misfits)),
+            courier: Arc::new(Courier::new(volumes, settings, pipeline, outbox, (misfits, letters))),
             custody,
             has_closed_files: Notify::new(),
             progress: watch::Sender::new(()),
@@ -206,6 +211,9 @@ impl Forwarder {
         }
         let files: Vec<_> = fates.iter().map(|fate| (fate.file, fate.rejected == 0)).collect();
         let emptied = staging.finish(&files, Timestamp::now())?;
+        if fates.iter().any(|fate| fate.rejected > 0) {
+            self.courier.letters.publish(|file| staging.has_closed(file))?;
+        }
         fates.iter().for_each(|fate| self.custody.settle(fate.delivered, fate.rejected));
         let released =
             emptied.iter().try_for_each(|it| self.custody.release(&it.batch, it.has_landed));

@@ -4,6 +4,7 @@ mod as_is;
 mod courier;
 mod failed;
 mod forwarder;
+mod misfits;
 
 use std::path::Path;
 

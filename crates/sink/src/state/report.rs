@@ -30,6 +30,8 @@ pub struct UnfinishedBatch {
     pub id: BatchId,
     /// The route that must finish it.
     pub route: String,
+    /// Whether it holds dead letters, and so is finished by a replay.
+    pub is_replay: bool,
     /// How many records it holds.
     pub records: u64,
     /// Where they came from.
@@ -48,6 +50,7 @@ impl PipelineFolder {
             report.unfinished.extend(ledger.unsettled.iter().map(|unsettled| UnfinishedBatch {
                 id: unsettled.batch.id.clone(),
                 route: unsettled.batch.route.clone(),
+                is_replay: lane == Lane::Replay,
                 records: unsettled.batch.records(),
                 inputs: unsettled.batch.spans.iter().map(|span| span.input.name.clone()).collect(),
             }));
