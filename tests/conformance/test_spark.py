@@ -6,22 +6,6 @@ import re
 import pyarrow.parquet as pq
 import pytest
 import samples
-from pyspark.sql import SparkSession
-
-
-@pytest.fixture(scope="module")
-def spark(tmp_path_factory):
-    settings = {
-        "spark.driver.bindAddress": "127.0.0.1",
-        "spark.driver.host": "127.0.0.1",
-        "spark.ui.enabled": "false",
-        "spark.sql.session.timeZone": "UTC",
-        "spark.sql.warehouse.dir": str(tmp_path_factory.mktemp("warehouse")),
-    }
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("SPARK_LOCAL_IP", "127.0.0.1")
-        with SparkSession.builder.master("local[1]").config(map=settings).getOrCreate() as session:
-            yield session
 
 
 @pytest.mark.parametrize("sample", samples.NAMES)

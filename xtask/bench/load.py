@@ -20,7 +20,7 @@ SYNC_EVERY_BYTES = 4 << 20
 def compare(setup: Setup, workloads: list[Workload]) -> None:
     start_table("Loading", "Rate / row above", "Disk's synced MB/s")
     for workload in workloads:
-        staged, _ = stage.with_bricksink(setup, workload)
+        staged = stage.with_bricksink(setup, stage.Contest(workload)).best
         with counting(setup, workload) as counter:
             direct = counter.best(
                 counter.load_command(workload, str(workload.records)), workload.rows

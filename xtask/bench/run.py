@@ -5,6 +5,7 @@ from pathlib import Path
 
 import load
 import put
+import shapes
 import stage
 import streams
 from measure import Setup
@@ -27,6 +28,8 @@ def main() -> None:
     workloads = [prepare(name, args.data, args.megabytes) for name in args.workloads]
     cases = {
         "stage": lambda: stage.compare(setup, workloads),
+        "shapes": lambda: shapes.compare(setup, args.megabytes),
+        "scale": lambda: shapes.scale(setup, workloads),
         "load": lambda: load.compare(setup, workloads),
         "merge": lambda: load.merge(setup, workloads),
         "backlog": lambda: load.drain_backlog(setup, workloads[0], args.backlog_megabytes),

@@ -39,6 +39,10 @@ pub(crate) struct Options {
 enum Case {
     /// `stage` beside DuckDB, Polars and pyarrow
     Stage,
+    /// `stage` on other formats and shapes, each beside its fastest peer
+    Shapes,
+    /// `stage` on ten times the input
+    Scale,
     /// `load` from a file and through the spool, against a server that only counts
     Load,
     /// `load --mode merge` with a tenth of the keys repeated, beside an append
@@ -64,7 +68,7 @@ pub(crate) fn run(workspace: &Workspace, python: &Python, options: &Options) -> 
     // One package at a time, so that bricksink has the features that `cargo install` gives it.
     let build = || workspace.cargo("build").arg("--release");
     build().args(["--package", "bricksink"]).run()?;
-    if cases != [Case::Stage] {
+    if cases.iter().any(|case| !matches!(case, Case::Stage | Case::Shapes | Case::Scale)) {
         build().args(["--package", "counter"]).run()?;
     }
     let peer_target = workspace.target().join("peers");

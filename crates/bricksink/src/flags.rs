@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use bricksink_service::{ConnectionOptions, EditOptions, ExportOptions, ListOptions, PartialName, with_environment_and_config, LoadOptions, StageOptions, parse_duration};
+use bricksink_service::{ConnectionOptions, EditOptions, ExportOptions, ListOptions, with_environment_and_config, LoadOptions, StageOptions, parse_duration};
 use clap::{Args, CommandFactory, FromArgMatches, Parser, Subcommand};
 use tracing::Level;
 
@@ -55,9 +55,9 @@ pub(crate) enum Command {
     Put(Box<PutCommand>),
     /// Run the pipelines of a config file until stopped
     Run(Box<RunCommand>),
-    /// Find out what would stop a load or a put, given its flags, and print any missing GRANT
+    /// Find out what would stop a load, a put or a config file, and print any missing GRANT
     Check(CheckCommand),
-    /// List catalogs, schemas, tables, volumes, files or warehouses
+    /// List catalogs, schemas, tables, volumes, files, warehouses or clusters
     Ls {
         /// Print one JSON object a line
         #[arg(long)]
@@ -65,11 +65,11 @@ pub(crate) enum Command {
         #[command(flatten)]
         options: Box<ListOptions>,
     },
-    /// Show a table's columns
+    /// Show a table's columns, or a Parquet file's schema, metadata and first rows
     Describe {
-        /// The table
-        #[arg(value_name = "C.S.T")]
-        name: PartialName,
+        /// A table, or a Parquet file
+        #[arg(value_name = "C.S.T|FILE")]
+        name: String,
         /// How to show them
         #[arg(long, value_enum, default_value_t)]
         format: SchemaFormat,

@@ -180,6 +180,11 @@ impl TableDestination {
 
     /// The intent under which records that were read under `stored` are delivered.
     fn intent_for(&self, stored: &Value) -> Result<Intent> {
+        if stored.get("passthrough").is_some() {
+            return Err(settings_error(
+                "records are waiting that were to pass through unconverted; deliver them with --via zerobus",
+            ));
+        }
         let intent: Intent = from_stored(stored.clone())?;
         match self.replay_overwrites {
             Some(false) if intent.can_overwrite_newer_rows() => Err(settings_error(format!(

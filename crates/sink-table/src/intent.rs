@@ -209,9 +209,9 @@ impl Intent {
         };
         Ok(DecodeOptions {
             mapping,
-            track_absent: false,
             reject_unknown_fields: self.new_fields == NewFields::Reject,
             changes: self.mode.has_keys().then_some(changes),
+            ..DecodeOptions::default()
         })
     }
 }

@@ -98,4 +98,8 @@ impl Sink for TableSink {
         self.connection.volume.sweep().await?;
         self.connection.temporary_tables.drop_all().await
     }
+
+    async fn close(&self) -> Result<()> {
+        self.connection.volume.close().await
+    }
 }

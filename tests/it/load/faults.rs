@@ -80,8 +80,7 @@ async fn a_statement_past_its_time_is_cancelled_and_followed() {
 #[tokio::test(flavor = "multi_thread")]
 async fn a_withdrawn_grant_is_named_and_rejects_nothing() {
     let site = site().await;
-    site.sql(&format!("GRANT SELECT ON TABLE {TABLE} TO `bricksink-local`")).await;
-    site.sql(&format!("ALTER TABLE {TABLE} OWNER TO `someone`")).await;
+    site.sql("REVOKE MODIFY ON CATALOG main FROM `bricksink-local`").await;
     site.load(&["in.jsonl", "--store-and-forward"])
         .await
         .expect(1)

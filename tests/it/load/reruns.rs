@@ -49,7 +49,7 @@ async fn a_last_line_that_turns_out_unfinished_stops_the_file() {
     site.write("in.csv", "id\n1\n23");
     site.load(&["in.csv"]).await.expect(0);
     site.write("in.csv", "id\n1\n2345\n6\n");
-    site.load(&["in.csv"]).await.expect(1).says("unfinished");
+    site.load(&["in.csv"]).await.expect(1).says("line 3 was still being written");
     assert_eq!(site.ids().await, [1, 23]);
 }
 

@@ -6,6 +6,7 @@ use anyhow::{Context, Result, ensure};
 use serde_json::Value;
 
 use super::data::{Fate, Record, id_in};
+use super::scenario::Scenario;
 
 const MOST_SHOWN: usize = 10;
 
@@ -75,15 +76,20 @@ pub(super) fn sort_out(
 pub(super) fn places(
     records: &[Record],
     found: &[Found],
-    rows_may_repeat: bool,
+    scenario: &Scenario,
 ) -> Result<(), Misplaced> {
+    // A command that takes all of its input again after a finished run also rejects all of it again.
+    let rejects = records.iter().zip(found).filter(|(record, _)| record.fate == Fate::DeadLetter);
+    let runs = rejects.map(|(_, found)| found.letters.len()).min();
+    let runs = runs.filter(|_| scenario.starts_afresh).unwrap_or(1).max(1);
     let fault = |(record, Found { rows, letters }): (&Record, &Found)| {
         let is_placed = match record.fate {
-            Fate::Table => {
-                (rows.len() == 1 || (rows.len() > 1 && rows_may_repeat)) && letters.is_empty()
+            Fate::Delivered => {
+                (rows.len() == 1 || (rows.len() > 1 && scenario.rows_may_repeat)) && letters.is_empty()
             }
-            Fate::DeadLetter => rows.is_empty() && letters.len() == 1,
-            Fate::Nowhere => rows.is_empty() && letters.is_empty(),
+            Fate::DeadLetter => rows.is_empty() && letters.len() == runs,
+            Fate::RefusedOrHidden => rows.is_empty() && letters.len() <= runs,
+            Fate::Nowhere | Fate::Overwritten => rows.is_empty() && letters.is_empty(),
         };
         let is_intact = rows.iter().all(|row| *row == record.row())
             && letters

@@ -8,8 +8,10 @@ use flate2::Compression;
 use flate2::write::GzEncoder;
 use serde_json::{Value, json};
 
-pub(super) const COLUMNS: &str = "id BIGINT NOT NULL, amount INT, note STRING";
+pub(super) const COLUMNS: &str = "id BIGINT NOT NULL, slot INT, amount INT, note STRING";
 pub(super) const CONSTRAINT: &str = "amount >= 0";
+/// A change feed has several records for each of this many keys.
+const SLOTS: usize = 60;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Form {
@@ -21,15 +23,20 @@ pub(super) enum Form {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Fate {
-    Table,
+    Delivered,
     /// It fails conversion, or breaks the constraint.
     DeadLetter,
     /// It was on its way to a process that died before accepting it.
     Nowhere,
+    /// It is a deletion, or a later change took its row.
+    Overwritten,
+    /// It breaks the constraint, unless a later change of its key hides it first.
+    RefusedOrHidden,
 }
 
 pub(super) struct Record {
     pub(super) id: usize,
+    pub(super) slot: usize,
     /// `None` is written as text that is no number.
     pub(super) amount: Option<i32>,
     pub(super) form: Form,
@@ -47,22 +54,23 @@ impl Record {
         rng: &mut Rng,
     ) -> Self {
         let (amount, fate) = match rng.f64() < bad_share {
-            false => (Some(rng.i32(0..1000)), Fate::Table),
+            false => (Some(rng.i32(0..8)), Fate::Delivered),
             true if has_constraint && rng.bool() => (Some(rng.i32(-1000..0)), Fate::DeadLetter),
             true => (None, Fate::DeadLetter),
         };
-        Self { id, amount, form, fate, line: 0 }
+        Self { id, slot: rng.usize(..SLOTS), amount, form, fate, line: 0 }
     }
 
     pub(super) fn row(&self) -> Value {
-        json!({ "id": self.id, "amount": self.amount.map_or(json!("many"), Value::from), "note": self.note() })
+        let amount = self.amount.map_or(json!("many"), Value::from);
+        json!({ "id": self.id, "slot": self.slot, "amount": amount, "note": self.note() })
     }
 
     pub(super) fn text(&self) -> String {
         match self.form {
             Form::Csv => {
                 let amount = self.amount.map_or("many".to_owned(), |amount| amount.to_string());
-                format!("{},{amount},\"{}\"", self.id, self.note())
+                format!("{},{},{amount},\"{}\"", self.id, self.slot, self.note())
             }
             _ => self.row().to_string(),
         }
@@ -70,6 +78,21 @@ impl Record {
 
     fn note(&self) -> String {
         format!("café, #{}#", self.id)
+    }
+}
+
+/// Gives the fates that follow from merging the records by `slot`, with an amount of 0 deleting.
+pub(super) fn merge_by_slot(records: &mut [Record]) {
+    let (mut is_settled, mut is_followed) = ([false; SLOTS], [false; SLOTS]);
+    for record in records.iter_mut().rev() {
+        let Some(amount) = record.amount else { continue };
+        if amount == 0 || amount > 0 && is_settled[record.slot] {
+            record.fate = Fate::Overwritten;
+        } else if amount < 0 && is_followed[record.slot] {
+            record.fate = Fate::RefusedOrHidden;
+        }
+        is_settled[record.slot] |= amount >= 0;
+        is_followed[record.slot] = true;
     }
 }
 
@@ -93,7 +116,7 @@ impl Form {
         let (start, between, end) = match self {
             Self::JsonLines | Self::Gzip => ("", "\n", "\n"),
             Self::JsonArray => ("[\n", ",\n", "\n]\n"),
-            Self::Csv => ("id,amount,note\r\n", "\r\n", "\r\n"),
+            Self::Csv => ("id,slot,amount,note\r\n", "\r\n", "\r\n"),
         };
         (1 + start.lines().count()..)
             .zip(&mut *records)

@@ -8,6 +8,7 @@ mod data;
 mod process;
 mod scenario;
 mod site;
+mod target;
 mod trial;
 
 use std::path::{Path, PathBuf};
@@ -120,7 +121,7 @@ fn work(campaign: &Mutex<Campaign>, programs: &Path, scenarios: &[&Scenario], op
         let Ok(mut campaign) = campaign.lock() else { return };
         match outcome {
             Ok(tally) => {
-                println!("{:<16} seed {seed}: {tally}", scenario.name);
+                println!("{:<18} seed {seed}: {tally}", scenario.name);
                 campaign.tally += tally;
             }
             Err(error) => drop(campaign.failure.get_or_insert(error)),

@@ -11,13 +11,13 @@ use anyhow::{Context, Result, bail, ensure};
 use fastrand::Rng;
 use serde_json::Value;
 
-use super::data::{COLUMNS, CONSTRAINT, Fate, Form, Record, id_in};
+use super::data::{Fate, Form, Record, id_in};
 use super::process::{Moment, Running};
 use super::scenario::{Feed, Replay, Scenario};
 use super::site::{Site, json_lines, output};
+use super::target::TABLE;
 use super::{Options, check};
 
-const TABLE: &str = "main.default.chaos";
 const RECORDS: usize = 240;
 /// The most records that one run gets on stdin.
 const PIPED_RECORDS: usize = 60;
@@ -82,12 +82,7 @@ impl<'a> Trial<'a> {
             tally: Tally::default(),
         };
         trial.site.serve(seed, options.fault_rate)?;
-        trial.site.sql(&format!("CREATE TABLE {TABLE} ({COLUMNS})"))?;
-        if scenario.has_constraint {
-            trial
-                .site
-                .sql(&format!("ALTER TABLE {TABLE} ADD CONSTRAINT sound CHECK ({CONSTRAINT})"))?;
-        }
+        scenario.target.create(&trial.site, scenario.has_constraint)?;
 
         let load = trial.prepare_load()?;
         let mut commands = vec![load];
@@ -109,6 +104,8 @@ impl<'a> Trial<'a> {
         trial.check_places()?;
         let leftovers = trial.site.leftovers();
         ensure!(leftovers.is_empty(), "these were left behind: {leftovers:#?}");
+        let tables = trial.site.sql("SHOW TABLES IN main.default")?;
+        ensure!(tables.len() == 1, "temporary tables were left behind: {tables:?}");
         let records =
             trial.records.iter().filter(|record| record.fate != Fate::Nowhere).count() as u64;
         Ok(Tally { records, ..trial.tally })
@@ -116,7 +113,7 @@ impl<'a> Trial<'a> {
 
     /// Makes the records and any files, and gives the command that loads them.
     fn prepare_load(&mut self) -> Result<Vec<String>> {
-        let mut command = words(&["load", "--table", TABLE]);
+        let mut command = words(&self.scenario.target.command());
         command.extend(words(self.scenario.flags));
         match self.scenario.feed {
             Feed::Stdin(form) => {
@@ -132,6 +129,7 @@ impl<'a> Trial<'a> {
                 }
             }
         }
+        self.scenario.target.decide(&mut self.records);
         Ok(command)
     }
 
@@ -154,7 +152,7 @@ impl<'a> Trial<'a> {
                 .records
                 .iter_mut()
                 .filter(|it| it.fate == Fate::DeadLetter && it.amount.is_some());
-            convertible.for_each(|record| record.fate = Fate::Table);
+            convertible.for_each(|record| record.fate = Fate::Delivered);
             return Ok(words(&["dlq", "replay"]));
         };
         let mut edited = File::create(self.site.folder.join("edited.jsonl"))?;
@@ -165,7 +163,7 @@ impl<'a> Trial<'a> {
                 .context("an exported letter has no record")?;
             let record = &mut self.records[id];
             if self.rng.u8(..100) < percent {
-                (record.amount, record.fate) = (Some(1), Fate::Table);
+                (record.amount, record.fate) = (Some(1), Fate::Delivered);
                 letter["record"] = record.text().into();
             }
             writeln!(edited, "{letter}")?;
@@ -250,7 +248,7 @@ impl<'a> Trial<'a> {
     }
 
     fn check_places(&mut self) -> Result<()> {
-        let rows = self.site.sql(&format!("SELECT * FROM {TABLE}"))?;
+        let rows = self.scenario.target.rows(&self.site)?;
         let found = check::sort_out(self.records.len(), rows, self.site.letters()?)?;
         // A killed run accepted some first part of its stdin: at least what was seen in its spool,
         // and all up to the last record that arrived anywhere.
@@ -262,7 +260,7 @@ impl<'a> Trial<'a> {
                 .take_while(is_missing)
                 .for_each(|id| self.records[id].fate = Fate::Nowhere);
         }
-        Ok(check::places(&self.records, &found, self.scenario.rows_may_repeat)?)
+        Ok(check::places(&self.records, &found, self.scenario)?)
     }
 }
 

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use bricksink_http::Disposition;
 use bricksink_sink::{Error, ErrorKind, RecordSet, Result, blocking, random_name};
+use bricksink_sql::Cluster;
 
 use super::prepare::copy_rows;
 use super::{Delivery, Step};
@@ -14,6 +15,8 @@ use crate::staging::volume;
 
 /// Enough to find a few bad rows in a million. Past it, the fault is unlikely to be in a few rows.
 const MOST_HALVINGS: u32 = 64;
+/// Keeps a warehouse's result under the inline limit.
+const PAGE_ROWS: usize = 250_000;
 
 /// A dead letter's code, column and reason.
 type Cause = (&'static str, Option<String>, String);
@@ -72,14 +75,24 @@ impl Delivery {
         };
         let folder = volume::join(&self.folder()?, &format!("search-{}", random_name()))?;
         connection.volume.upload_all(self.batch.folder(), &files, &folder).await?;
-        let query = violations.query(&connection.server.table, &sql::read_folder(folder.as_str()));
-        let found = connection.server.query(&query).await?.into_iter().map(|cells| {
-            let number = |cell: usize| cells.get(cell)?.as_ref()?.parse::<u32>().ok();
-            Some((number(0)?, cause(*violations.rules.get(number(1)? as usize)?)))
-        });
-        let unreadable =
-            || Error::new(ErrorKind::Refused, "the search for refused rows gave an odd result");
-        Ok(found.collect::<Option<_>>().ok_or_else(unreadable)?)
+        let (server, source) = (&connection.server, sql::read_folder(folder.as_str()));
+        let limit = if server.compute.is_cluster() { Cluster::MAX_ROWS } else { PAGE_ROWS };
+        let mut found = BTreeMap::new();
+        loop {
+            let first = found.last_key_value().map_or(0, |(row, _)| row + 1);
+            let page = server.query(&violations.query(&server.table, &source, first, limit)).await?;
+            for cells in &page {
+                let number = |cell: usize| cells.get(cell)?.as_ref()?.parse::<u32>().ok();
+                let rule = number(1).and_then(|rule| violations.rules.get(rule as usize));
+                let (row, rule) = number(0).zip(rule).ok_or_else(|| {
+                    Error::new(ErrorKind::Refused, "the search for refused rows gave an odd result")
+                })?;
+                found.insert(row, cause(*rule));
+            }
+            if page.len() < limit {
+                return Ok(found);
+            }
+        }
     }
 
     /// Refuses each row that is one record, and cuts each that stands for several.

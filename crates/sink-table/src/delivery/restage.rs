@@ -127,7 +127,7 @@ fn convert_again(
         batch.spans().filter(|(first, span)| wanted.touches(*first..first + span.records))
     {
         let Some(chunk) = batch.reread(span)? else { return Ok(None) };
-        let converted = Converter::new(view, &span.input, &connection.run_id)?.convert(&chunk)?;
+        let converted = Converter::new(view, &chunk.span.input, &connection.run_id)?.convert(&chunk)?;
         let mut accepted = RecordSet::from(first..first + span.records);
         let mut rejected = RecordSet::default();
         for reject in &converted.rejects {

@@ -1,9 +1,9 @@
 //! The expressions that turn a staged row, `s`, into a row of the table, `t`.
 
-use bricksink_schema::{DataType, Field};
-use bricksink_sql::{quote_identifier, quote_literal};
+use bricksink_schema::Field;
+use bricksink_sql::{apply_to_variants, quote_path};
 
-use super::{all, key_range, list};
+use super::{all, key_range};
 use crate::Intent;
 use crate::change::Shape;
 use crate::change::source_rows::{DELETION_SEQUENCE, UPSERTS, sequence_of};
@@ -80,8 +80,7 @@ impl Values<'_> {
     }
 
     pub(super) fn source(&self, name: &str) -> String {
-        let qualifier = if self.shape.is_some() { "s." } else { "" };
-        format!("{qualifier}{}", quote_identifier(name))
+        quote_path(self.shape.map(|_| "s").into_iter().chain([name]))
     }
 
     fn is_not_older(&self, source_column: &str) -> Option<String> {
@@ -99,39 +98,11 @@ impl Values<'_> {
 
     fn staged(&self, column: usize) -> String {
         let field = &self.columns.data[column];
-        parse_variants(self.source(field.name()), field.data_type(), 0)
+        // A VARIANT is staged as JSON text.
+        apply_to_variants("parse_json", self.source(field.name()), field.data_type())
     }
 }
 
 pub(super) fn stored(field: &Field) -> String {
-    format!("t.{}", quote_identifier(field.name()))
-}
-
-/// A VARIANT is staged as JSON text, however deep it lies.
-fn parse_variants(value: String, data_type: &DataType, depth: usize) -> String {
-    if !data_type.contains(&|inner| *inner == DataType::Variant) {
-        return value;
-    }
-    let (key, item) = (format!("_key{depth}"), format!("_item{depth}"));
-    match data_type {
-        DataType::Array { element, .. } => {
-            format!(
-                "transform({value}, {item} -> {})",
-                parse_variants(item.clone(), element, depth + 1)
-            )
-        }
-        DataType::Map { value: inner, .. } => {
-            let parsed = parse_variants(item.clone(), inner, depth + 1);
-            format!("transform_values({value}, ({key}, {item}) -> {parsed})")
-        }
-        DataType::Struct(fields) => {
-            let fields = list(fields.iter().map(|field| {
-                let member = format!("{value}.{}", quote_identifier(field.name()));
-                let parsed = parse_variants(member, field.data_type(), depth + 1);
-                format!("{}, {parsed}", quote_literal(field.name()))
-            }));
-            format!("CASE WHEN {value} IS NULL THEN NULL ELSE named_struct({fields}) END")
-        }
-        _ => format!("parse_json({value})"),
-    }
+    quote_path(["t", field.name()])
 }

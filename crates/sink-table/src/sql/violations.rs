@@ -9,9 +9,6 @@ use super::{Values, all, list};
 use crate::Mode;
 use crate::table::{ROW, mentions};
 
-/// Keeps the result under the inline limit. Any rows beyond are found after the next refusal.
-const MOST_ROWS: usize = 250_000;
-
 /// Something that a row of the table must satisfy.
 #[derive(Debug, Clone, Copy)]
 pub(crate) enum Rule<'a> {
@@ -40,7 +37,8 @@ impl<'a> Violations<'a> {
         (!rules.is_empty()).then_some(Self { rules, values })
     }
 
-    pub(crate) fn query(&self, table: &TableName, source: &str) -> String {
+    /// Asks for up to `limit` refused rows, from the row numbered `first` on.
+    pub(crate) fn query(&self, table: &TableName, source: &str, first: u32, limit: usize) -> String {
         let broken = self.rules.iter().enumerate().map(|(n, rule)| match rule {
             Rule::NotNull(field) => {
                 format!("WHEN {} IS NULL THEN {n}", quote_identifier(field.name()))
@@ -54,7 +52,7 @@ impl<'a> Violations<'a> {
         let (row, rows) = (quote_identifier(ROW), self.rows_as_written(table, source));
         format!(
             "SELECT {row}, broken FROM (SELECT {row}, CASE {broken} END AS broken FROM ({rows}) AS written) \
-             AS judged WHERE broken IS NOT NULL ORDER BY {row} LIMIT {MOST_ROWS}"
+             AS judged WHERE broken IS NOT NULL AND {row} >= {first} ORDER BY {row} LIMIT {limit}"
         )
     }
 

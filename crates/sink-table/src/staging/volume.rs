@@ -2,6 +2,7 @@
 
 use std::path::Path;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use bricksink_sink::{BatchId, Context, ErrorKind, Notes, Result};
 use bricksink_volumes::{IfExists, VolumePath, Volumes};
@@ -21,13 +22,14 @@ pub(crate) struct StagingVolume {
     own_folder: VolumePath,
     notes: Notes,
     uploads: Arc<Semaphore>,
+    is_swept: Arc<AtomicBool>,
 }
 
 impl StagingVolume {
     pub(crate) async fn open(volumes: Volumes, volume: &VolumePath, notes: Notes) -> Result<Self> {
         let own_folder = join(volume, &format!("bricksink/{}", notes.writer_id()))?;
-        let staging =
-            Self { volumes, own_folder, notes, uploads: Arc::new(Semaphore::new(UPLOADS_AT_ONCE)) };
+        let uploads = Arc::new(Semaphore::new(UPLOADS_AT_ONCE));
+        let staging = Self { volumes, own_folder, notes, uploads, is_swept: Arc::default() };
         let mut in_use = staging.folders_in_use()?;
         if !in_use.contains(&staging.own_folder.to_string()) {
             in_use.push(staging.own_folder.to_string());
@@ -70,14 +72,20 @@ impl StagingVolume {
 
     /// Removes all that this pipeline has staged, also in a volume that it used before.
     pub(crate) async fn sweep(&self) -> Result<()> {
-        let in_use = self.folders_in_use()?;
-        for folder in &in_use {
+        self.is_swept.store(false, Ordering::Relaxed);
+        for folder in &self.folders_in_use()? {
             self.remove(&parse(folder)?).await?;
         }
-        if in_use.len() > 1 {
-            self.notes.set(FOLDERS_IN_USE, Some(&[self.own_folder.as_str()])).await?;
-        }
+        self.is_swept.store(true, Ordering::Relaxed);
         Ok(())
+    }
+
+    /// Follows the last sweep. A note that stays tells a later run that there may be leftovers.
+    pub(crate) async fn close(&self) -> Result<()> {
+        match self.is_swept.load(Ordering::Relaxed) {
+            true => self.notes.set::<Vec<String>>(FOLDERS_IN_USE, None).await,
+            false => Ok(()),
+        }
     }
 
     fn folders_in_use(&self) -> Result<Vec<String>> {

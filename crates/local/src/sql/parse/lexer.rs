@@ -104,10 +104,14 @@ fn decode(raw: Vec<Token>) -> Tokens {
 
 /// Replaces each `IDENTIFIER(...)` with the name that it holds.
 fn expand_identifiers(mut cursor: Cursor, parameters: &Parameters) -> Result<Tokens> {
-    let mut expanded = Tokens::default();
+    let (mut expanded, has_column_paths) = (Tokens::default(), cursor.at("ALTER"));
     while cursor.peek() != &Token::EOF {
         let start = cursor.position();
         if cursor.at("IDENTIFIER") && cursor.peek_nth(1) == &Token::LParen {
+            // In an expression, Spark takes this for a call.
+            if expanded.tokens.last() == Some(&Token::Period) && !has_column_paths {
+                fail!("UNRESOLVED_ROUTINE", "Cannot resolve routine `IDENTIFIER`.");
+            }
             let name = cursor.after("IDENTIFIER", |c| c.bracketed(|c| c.constant(parameters)))?;
             let name = super::whole(&name, &Parameters::new(), Cursor::name)?;
             let dotted = name.iter().flat_map(|part| [Token::Period, quoted(part)]).skip(1);

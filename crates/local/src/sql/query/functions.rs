@@ -138,6 +138,15 @@ pub(super) fn field(name: String) -> Routine {
     })
 }
 
+/// `value['name']`: a struct's field, or a map's value. The name is also its second argument.
+pub(super) fn member(name: &str) -> Routine {
+    let (of_struct, of_map) = (field(name.to_owned()), element(0));
+    Routine::new(format!("member {name}"), move |arguments, rows| match arguments {
+        [Column { data_type: Type::Struct(_), .. }, _] => of_struct.compute(&arguments[..1], rows),
+        _ => of_map.compute(arguments, rows),
+    })
+}
+
 /// A map's value for a key, or an array's element, counting from `first`.
 pub(super) fn element(first: i64) -> Routine {
     let returns = |given: &[Type]| match given {

@@ -54,6 +54,10 @@ impl Routine {
         })
     }
 
+    pub(super) fn compute(&self, arguments: &[Column], rows: usize) -> Result<Column> {
+        (self.compute)(arguments, rows)
+    }
+
     pub(super) fn into_function(self) -> Arc<ScalarUDF> {
         Arc::new(ScalarUDF::new_from_impl(self))
     }

@@ -144,7 +144,12 @@ impl<'a> Translator<'a> {
                     self.apply(functions::field(name.value), vec![parent])
                 }
                 (parent, AccessExpr::Subscript(Subscript::Index { index })) => {
-                    self.apply(functions::element(0), vec![parent, index])
+                    let name = match &index {
+                        Expr::Value(literal) => literal.value.clone().into_string(),
+                        _ => None,
+                    };
+                    let routine = name.as_deref().map_or_else(|| functions::element(0), functions::member);
+                    self.apply(routine, vec![parent, index])
                 }
                 (_, step) => fail!(UNSUPPORTED, "The access {step} is not supported."),
             })
