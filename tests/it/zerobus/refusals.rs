@@ -31,8 +31,8 @@ async fn a_refused_record_costs_only_itself() {
         let ran =
             stream(&site, &["in.jsonl", "--encoding", encoding, "--batch-bytes", "1KB"]).await;
         let resent = resent(&ran.expect(3).counts([296, 5, 0]));
-        // A refused record makes others leave again once at most, and the search for it not at all.
-        assert!(resent < 300 * BAD_IDS.len() as u64, "{resent}");
+        // The first refusal can find everything in doubt, and the later ones a quarter in all.
+        assert!(resent <= 300 + 300 / 4, "{resent}");
         assert_at_least_once(&site, good_ids(), resent).await;
         assert_eq!(refused_records(&site).await, id_lines(BAD_IDS), "{encoding}");
     }

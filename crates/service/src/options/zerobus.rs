@@ -34,7 +34,7 @@ impl Route {
 #[derive(Debug, Clone, Default, Args)]
 #[command(next_help_heading = "Zerobus")]
 pub struct ZerobusOptions {
-    /// The way into the table [default: copy; for dead letters, the way their pipeline last used]
+    /// The way into the table [default: copy; for dead letters, the way that rejected them]
     #[arg(long, value_name = "ROUTE", ignore_case = true)]
     pub via: Option<Route>,
     /// How records travel: protobuf, json or arrow [default: protobuf]
@@ -66,11 +66,6 @@ pub struct ZerobusOptions {
 impl ZerobusOptions {
     /// Fails if the route is `copy` and an option is given that would do nothing there.
     pub(crate) fn route(&self) -> Result<Route> {
-        self.route_or(Route::default())
-    }
-
-    /// Like [`ZerobusOptions::route`], with another route for when `--via` is not given.
-    pub(crate) fn route_or(&self, default: Route) -> Result<Route> {
         // `--exactly-once` is not among them, because the other route always is.
         let only_for_zerobus = [
             ("--encoding", self.encoding.is_some()),
@@ -81,7 +76,7 @@ impl ZerobusOptions {
             ("--ack-timeout", self.ack_timeout.is_some()),
             ("--flush-timeout", self.flush_timeout.is_some()),
         ];
-        match (self.via.unwrap_or(default), only_for_zerobus.iter().find(|(_, given)| *given)) {
+        match (self.via.unwrap_or_default(), only_for_zerobus.iter().find(|(_, given)| *given)) {
             (Route::Copy, Some((option, _))) => {
                 Err(Error::new(ErrorKind::Settings, format!("{option} needs --via zerobus")))
             }

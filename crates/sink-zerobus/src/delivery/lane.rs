@@ -20,6 +20,9 @@ use crate::encode::Plan;
 
 /// How long to wait for more input when all of it so far was refused.
 const WAIT_FOR_PROOF: Duration = Duration::from_secs(1);
+/// One bad record is often near another. So after a refusal, this many records must land for each
+/// that may be in doubt, and the refusals after the first put at most a quarter of the input in doubt.
+const LANDED_FOR_EACH_IN_DOUBT: u64 = 4;
 
 type Inbox = mpsc::Receiver<Option<Job>>;
 
@@ -37,9 +40,8 @@ pub(super) struct Lane {
     flights: VecDeque<(Part, u64)>,
     /// How many of the next parts hold a refused record among them.
     suspects: usize,
-    /// How many flights there may be. After a refusal it starts at 1 and doubles with each round
-    /// trip, since one bad record is often near another.
-    most_flights: usize,
+    /// How many records have landed since the last refusal, if there was one.
+    landed_since_refusal: Option<u64>,
     refusals: Refusals,
 }
 
@@ -63,7 +65,7 @@ impl Lane {
             queue: VecDeque::new(),
             flights: VecDeque::new(),
             suspects: 0,
-            most_flights: usize::MAX,
+            landed_since_refusal: None,
             refusals: Refusals::default(),
         })
     }
@@ -78,8 +80,7 @@ impl Lane {
     async fn serve(&mut self, inbox: &mut Inbox) -> Result<()> {
         loop {
             self.answer_finished();
-            let room = if self.suspects > 0 { 1 } else { self.most_flights }
-                .saturating_sub(self.flights.len());
+            let room = self.room();
             let step = if room > 0 && !self.queue.is_empty() {
                 self.send(room).await?
             } else {
@@ -108,6 +109,19 @@ impl Lane {
                 self.after_failure(error).await?;
             }
         }
+    }
+
+    /// How many of the queued parts may leave now.
+    fn room(&self) -> usize {
+        let Some(landed) = self.landed_since_refusal else { return self.queue.len() };
+        let most_in_doubt = if self.suspects > 0 { 0 } else { landed / LANDED_FOR_EACH_IN_DOUBT };
+        let mut in_doubt: u64 = self.flights.iter().map(|(part, _)| part.records.len()).sum();
+        let fitting = self.queue.iter().take_while(|part| {
+            in_doubt += part.records.len();
+            in_doubt <= most_in_doubt
+        });
+        // A part that is refused alone leaves no copy.
+        fitting.count().max(self.flights.is_empty().into())
     }
 
     fn take(&mut self, Job { batch, parts, reply }: Job) -> Result<()> {
@@ -175,12 +189,12 @@ impl Lane {
         if count == 0 {
             return Ok(());
         }
-        self.flights.drain(..count).for_each(|(part, _)| self.shared.ledger.land(&part));
+        for (part, _) in self.flights.drain(..count) {
+            self.shared.ledger.land(&part);
+            self.landed_since_refusal = self.landed_since_refusal.map(|it| it + part.records.len());
+        }
         if let Some(id) = &self.stream_id {
             self.shared.ledger.land_before(id, self.next_offset - self.flights.len() as u64);
-        }
-        if self.suspects == 0 {
-            self.most_flights = self.most_flights.saturating_add(count);
         }
         self.suspects = self.suspects.saturating_sub(count);
         self.refusals.after_landing(&self.shared).await
@@ -202,7 +216,7 @@ impl Lane {
         }
 
         in_doubt = in_doubt.saturating_sub(self.reopen().await?);
-        (self.suspects, self.most_flights) = (in_doubt, 1);
+        (self.suspects, self.landed_since_refusal) = (in_doubt, Some(0));
         if let Some(culprit) =
             self.queue.pop_front_if(|part| in_doubt == 1 && part.message.records() == 1)
         {
