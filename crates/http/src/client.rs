@@ -39,6 +39,7 @@ impl Client {
         settings: &Settings,
         credentials: Arc<dyn Credentials>,
     ) -> Result<Self, Error> {
+        settings.check_references()?;
         Ok(Self {
             settings: Arc::new(settings.clone()),
             transport: Arc::new(Transport::new(settings.host()?, settings)?),

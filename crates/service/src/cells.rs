@@ -6,8 +6,8 @@ use std::ops::Range;
 use arrow_array::cast::AsArray;
 use arrow_array::temporal_conversions::{date32_to_datetime, timestamp_us_to_datetime};
 use arrow_array::types::{
-    Date32Type, Decimal128Type, Float32Type, Float64Type, Int8Type, Int16Type, Int32Type, Int64Type,
-    TimestampMicrosecondType,
+    Date32Type, Decimal128Type, Float32Type, Float64Type, Int8Type, Int16Type, Int32Type,
+    Int64Type, TimestampMicrosecondType,
 };
 use arrow_array::{Array, ArrayRef, RecordBatch};
 use base64::prelude::{BASE64_STANDARD, Engine};
@@ -22,7 +22,10 @@ pub(crate) struct Cells<'a> {
 }
 
 impl<'a> Cells<'a> {
-    pub(crate) fn of_batch(batch: &'a RecordBatch, schema: &'a Schema) -> impl Iterator<Item = (&'a str, Self)> {
+    pub(crate) fn of_batch(
+        batch: &'a RecordBatch,
+        schema: &'a Schema,
+    ) -> impl Iterator<Item = (&'a str, Self)> {
         Self::members(batch.columns(), schema.fields())
     }
 
@@ -32,7 +35,10 @@ impl<'a> Cells<'a> {
 
     pub(crate) fn is_number(self) -> bool {
         use DataType::{BigInt, Decimal, Double, Float, Int, SmallInt, TinyInt};
-        matches!(self.data_type, TinyInt | SmallInt | Int | BigInt | Float | Double | Decimal { .. })
+        matches!(
+            self.data_type,
+            TinyInt | SmallInt | Int | BigInt | Float | Double | Decimal { .. }
+        )
     }
 
     /// A value that is not NULL. Bytes are in Base64, and what is nested is JSON.
@@ -44,14 +50,20 @@ impl<'a> Cells<'a> {
             DataType::SmallInt => integer(array.as_primitive::<Int16Type>().value(row).into()),
             DataType::Int => integer(array.as_primitive::<Int32Type>().value(row).into()),
             DataType::BigInt => integer(array.as_primitive::<Int64Type>().value(row)),
-            DataType::Boolean => out.push_str(if array.as_boolean().value(row) { "true" } else { "false" }),
+            DataType::Boolean => {
+                out.push_str(if array.as_boolean().value(row) { "true" } else { "false" })
+            }
             DataType::Float => write_float(array.as_primitive::<Float32Type>().value(row), out),
             DataType::Double => write_float(array.as_primitive::<Float64Type>().value(row), out),
-            DataType::Decimal { .. } => out.push_str(&array.as_primitive::<Decimal128Type>().value_as_string(row)),
+            DataType::Decimal { .. } => {
+                out.push_str(&array.as_primitive::<Decimal128Type>().value_as_string(row))
+            }
             DataType::String | DataType::Char(_) | DataType::Varchar(_) | DataType::Variant => {
                 out.push_str(array.as_string::<i32>().value(row));
             }
-            DataType::Binary => BASE64_STANDARD.encode_string(array.as_binary::<i32>().value(row), out),
+            DataType::Binary => {
+                BASE64_STANDARD.encode_string(array.as_binary::<i32>().value(row), out)
+            }
             // Only a year beyond 262,000 has no spelling, and stays a count since 1970.
             DataType::Date => {
                 let days = array.as_primitive::<Date32Type>().value(row);
@@ -68,7 +80,9 @@ impl<'a> Cells<'a> {
                     None => integer(micros),
                 }
             }
-            DataType::Array { .. } | DataType::Map { .. } | DataType::Struct(_) => self.write_json(row, out),
+            DataType::Array { .. } | DataType::Map { .. } | DataType::Struct(_) => {
+                self.write_json(row, out)
+            }
         }
     }
 
@@ -88,9 +102,13 @@ impl<'a> Cells<'a> {
                     values.write_json(entry, out);
                 });
             }
-            DataType::Struct(fields) => write_object(Self::members(self.array.as_struct().columns(), fields), row, out),
+            DataType::Struct(fields) => {
+                write_object(Self::members(self.array.as_struct().columns(), fields), row, out)
+            }
             DataType::Boolean | DataType::Variant => self.write_text(row, out),
-            text if text.is_text() => write_json_string(self.array.as_string::<i32>().value(row), out),
+            text if text.is_text() => {
+                write_json_string(self.array.as_string::<i32>().value(row), out)
+            }
             _ => {
                 self.write_text(row, out);
                 // Times, Base64, NaN and Infinity are strings, in which nothing needs escaping.
@@ -104,7 +122,9 @@ impl<'a> Cells<'a> {
 
     /// An expression of exactly this type and value.
     pub(crate) fn sql(self, row: usize) -> String {
-        let call = |function: &str, arguments: Vec<String>| format!("{function}({})", arguments.join(", "));
+        let call = |function: &str, arguments: Vec<String>| {
+            format!("{function}({})", arguments.join(", "))
+        };
         let value = match self.data_type {
             _ if self.is_null(row) => "NULL".to_owned(),
             DataType::Array { element, .. } => {
@@ -113,11 +133,17 @@ impl<'a> Cells<'a> {
             }
             DataType::Map { key, value, .. } => {
                 let (entries, keys, values) = self.entries(row, key, value);
-                call("map", entries.flat_map(|entry| [keys.sql(entry), values.sql(entry)]).collect())
+                call(
+                    "map",
+                    entries.flat_map(|entry| [keys.sql(entry), values.sql(entry)]).collect(),
+                )
             }
             DataType::Struct(fields) => {
                 let members = Self::members(self.array.as_struct().columns(), fields);
-                call("named_struct", members.flat_map(|(name, it)| [quote_literal(name), it.sql(row)]).collect())
+                call(
+                    "named_struct",
+                    members.flat_map(|(name, it)| [quote_literal(name), it.sql(row)]).collect(),
+                )
             }
             DataType::Binary => return call("unbase64", vec![quote_literal(&self.text(row))]),
             DataType::Variant => return call("parse_json", vec![quote_literal(&self.text(row))]),
@@ -133,8 +159,14 @@ impl<'a> Cells<'a> {
         text
     }
 
-    fn members(arrays: &'a [ArrayRef], fields: &'a [Field]) -> impl Iterator<Item = (&'a str, Self)> {
-        fields.iter().zip(arrays).map(|(field, array)| (field.name(), Self { array, data_type: field.data_type() }))
+    fn members(
+        arrays: &'a [ArrayRef],
+        fields: &'a [Field],
+    ) -> impl Iterator<Item = (&'a str, Self)> {
+        fields
+            .iter()
+            .zip(arrays)
+            .map(|(field, array)| (field.name(), Self { array, data_type: field.data_type() }))
     }
 
     fn elements(self, row: usize, data_type: &'a DataType) -> (Range<usize>, Self) {
@@ -142,9 +174,17 @@ impl<'a> Cells<'a> {
         (span(list.value_offsets(), row), Self { array: list.values(), data_type })
     }
 
-    fn entries(self, row: usize, key: &'a DataType, value: &'a DataType) -> (Range<usize>, Self, Self) {
+    fn entries(
+        self,
+        row: usize,
+        key: &'a DataType,
+        value: &'a DataType,
+    ) -> (Range<usize>, Self, Self) {
         let map = self.array.as_map();
-        let (keys, values) = (Self { array: map.keys(), data_type: key }, Self { array: map.values(), data_type: value });
+        let (keys, values) = (
+            Self { array: map.keys(), data_type: key },
+            Self { array: map.values(), data_type: value },
+        );
         (span(map.value_offsets(), row), keys, values)
     }
 }
@@ -155,15 +195,24 @@ pub(crate) fn loosened(data_type: &DataType, variant: &DataType) -> DataType {
         DataType::Variant => variant.clone(),
         DataType::Char(_) | DataType::Varchar(_) => DataType::String,
         DataType::Array { element, .. } => DataType::array(loosened(element, variant)),
-        DataType::Map { key, value, .. } => DataType::map(loosened(key, variant), loosened(value, variant)),
-        DataType::Struct(fields) => {
-            DataType::Struct(fields.iter().map(|it| Field::new(it.name(), loosened(it.data_type(), variant))).collect())
+        DataType::Map { key, value, .. } => {
+            DataType::map(loosened(key, variant), loosened(value, variant))
         }
+        DataType::Struct(fields) => DataType::Struct(
+            fields
+                .iter()
+                .map(|it| Field::new(it.name(), loosened(it.data_type(), variant)))
+                .collect(),
+        ),
         other => other.clone(),
     }
 }
 
-pub(crate) fn write_object<'a>(members: impl Iterator<Item = (&'a str, Cells<'a>)>, row: usize, out: &mut String) {
+pub(crate) fn write_object<'a>(
+    members: impl Iterator<Item = (&'a str, Cells<'a>)>,
+    row: usize,
+    out: &mut String,
+) {
     write_each(members, ["{", "}"], out, |(name, cells), out| {
         write_json_string(name, out);
         out.push(':');

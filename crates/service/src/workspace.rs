@@ -45,7 +45,10 @@ impl Workspace {
     }
 
     pub(crate) fn of(connection: Connection) -> Result<Self> {
-        Ok(Self { client: Client::new(&connection.settings).or_fail(ErrorKind::Settings, WRONG)?, connection })
+        Ok(Self {
+            client: Client::new(&connection.settings).or_fail(ErrorKind::Settings, WRONG)?,
+            connection,
+        })
     }
 
     pub(crate) fn catalog(&self) -> Catalog {
@@ -54,9 +57,14 @@ impl Workspace {
 
     /// A name completed with the default schema.
     pub(crate) fn table(&self, name: &PartialName) -> Result<TableName> {
-        name.complete(self.connection.default_schema.as_ref().map(|(schema, _)| schema)).ok_or_else(|| {
-            Error::new(ErrorKind::Settings, format!("write {name} as catalog.schema.name, or set --default-schema"))
-        })
+        name.complete(self.connection.default_schema.as_ref().map(|(schema, _)| schema)).ok_or_else(
+            || {
+                Error::new(
+                    ErrorKind::Settings,
+                    format!("write {name} as catalog.schema.name, or set --default-schema"),
+                )
+            },
+        )
     }
 
     /// What runs SQL.
@@ -68,7 +76,10 @@ impl Workspace {
         let (client, settings) = (self.client.clone(), self.client.settings());
         let id = match (settings.get(Setting::WarehouseId), settings.get(Setting::ClusterId)) {
             (Some(_), Some(_)) => {
-                let both = settings.invalid(Setting::ClusterId, "a warehouse is named too; choose with --warehouse or --cluster");
+                let both = settings.invalid(
+                    Setting::ClusterId,
+                    "a warehouse is named too; choose with --warehouse or --cluster",
+                );
                 return Err(both).or_fail(ErrorKind::Settings, WRONG);
             }
             (None, Some(id)) => return Ok(Engine::Cluster(Cluster::new(client, id))),
@@ -92,13 +103,26 @@ impl Workspace {
         if let Some((volume, _)) = &self.connection.volume {
             return self.table(volume);
         }
-        let default = self.connection.default_schema.as_ref().map(|(it, _)| (&*it.catalog, &*it.schema));
+        let default =
+            self.connection.default_schema.as_ref().map(|(it, _)| (&*it.catalog, &*it.schema));
         let Some((catalog, schema)) = schema.or(default) else {
-            return Err(Error::new(ErrorKind::Settings, "name a volume to stage files in, with --volume"));
+            return Err(Error::new(
+                ErrorKind::Settings,
+                "name a volume to stage files in, with --volume",
+            ));
         };
-        let all = self.catalog().volumes(catalog, schema).await.or_stop("could not choose a volume to stage files in")?;
+        let all = self
+            .catalog()
+            .volumes(catalog, schema)
+            .await
+            .or_stop("could not choose a volume to stage files in")?;
         let all = all.into_iter().map(|volume| (volume.name.to_string(), volume.name));
-        only(all.collect(), "volume", &format!("{catalog}.{schema}"), "--volume or BRICKSINK_VOLUME")
+        only(
+            all.collect(),
+            "volume",
+            &format!("{catalog}.{schema}"),
+            "--volume or BRICKSINK_VOLUME",
+        )
     }
 }
 
@@ -126,8 +150,12 @@ fn only<T>(mut choices: Vec<(String, T)>, kind: &str, place: &str, flags: &str) 
             tracing::info!("using the {kind} {name}, the only one in {place}");
             return Ok(choice);
         }
-        (Some(_), false) => format!("{place} has several {kind}s, so name one with {flags}: {names}"),
-        (None, _) => format!("{place} has no {kind} that you may see: make one, or name one with {flags}"),
+        (Some(_), false) => {
+            format!("{place} has several {kind}s, so name one with {flags}: {names}")
+        }
+        (None, _) => {
+            format!("{place} has no {kind} that you may see: make one, or name one with {flags}")
+        }
     };
     Err(Error::new(ErrorKind::Settings, message))
 }

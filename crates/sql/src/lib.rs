@@ -42,7 +42,7 @@ pub use cluster::{Cluster, ClusterInfo};
 pub use compute::{Compute, Status};
 pub use error::{Error, ErrorKind};
 pub use links::{ArrowResult, ArrowStream};
-pub use quote::{prevent_substitution, quote_identifier, quote_literal, quote_table};
+pub use quote::{prevent_substitution, quote_identifier, quote_literal, quote_path, quote_table};
 pub use result::{Chunk, Column, ResultSet, Row};
 pub use statement::{Statement, StatementId};
 pub use variants::apply_to_variants;

@@ -9,7 +9,7 @@ use serde::Deserialize;
 use crate::warehouse::url_of;
 use crate::{Error, ErrorKind, ResultSet, StatementId};
 
-/// The result of [`Warehouse::query_arrow`](crate::Warehouse::query_arrow): a series of Arrow IPC
+/// The result of [`Warehouse::wait_arrow`](crate::Warehouse::wait_arrow): a series of Arrow IPC
 /// streams. Each link is asked for just before it is read, so none expires in waiting.
 #[derive(Debug)]
 pub struct ArrowResult {

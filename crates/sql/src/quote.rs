@@ -18,7 +18,13 @@ pub fn quote_identifier(name: &str) -> String {
 
 /// Makes SQL for exactly this table; see [`quote_identifier`].
 pub fn quote_table(table: &TableName) -> String {
-    as_name([table.catalog(), table.schema(), table.name()].map(in_backticks).join("."))
+    quote_path([table.catalog(), table.schema(), table.name()])
+}
+
+/// Makes SQL for exactly this dotted name, such as an alias and its column. In an expression, Spark
+/// reads `a.IDENTIFIER(..)` as a call, so the parts cannot be quoted one by one.
+pub fn quote_path<'a>(parts: impl IntoIterator<Item = &'a str>) -> String {
+    as_name(Vec::from_iter(parts.into_iter().map(in_backticks)).join("."))
 }
 
 /// Makes a string literal whose value is exactly `text`.

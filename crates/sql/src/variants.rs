@@ -2,7 +2,7 @@
 
 use bricksink_schema::DataType;
 
-use crate::{quote_identifier, quote_literal};
+use crate::quote_literal;
 
 /// The expression `value` with `function` applied at each place where `data_type` has a VARIANT,
 /// however deep it lies: `parse_json` on the way in, and `to_json` on the way out.
@@ -25,7 +25,7 @@ fn apply(function: &str, value: String, data_type: &DataType, depth: usize) -> S
         }
         DataType::Struct(fields) => {
             let members = fields.iter().map(|field| {
-                let member = format!("{value}.{}", quote_identifier(field.name()));
+                let member = format!("{value}[{}]", quote_literal(field.name()));
                 format!("{}, {}", quote_literal(field.name()), inside(member, field.data_type()))
             });
             format!(

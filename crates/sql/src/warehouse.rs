@@ -63,21 +63,29 @@ impl Warehouse {
             .map_err(|error| Error::http(format!("cannot look up {self}"), error))
     }
 
-    /// Runs a query whose result may be up to 100 GiB, and keeps its types.
+    /// Starts a query whose result may be up to 100 GiB, and keeps its types.
+    ///
+    /// # Errors
+    ///
+    /// As [`Compute::submit`].
+    pub async fn submit_arrow(&self, query: &Statement) -> Result<StatementId, Error> {
+        let mut body = json!(query);
+        body["disposition"] = json!("EXTERNAL_LINKS");
+        body["format"] = json!("ARROW_STREAM");
+        self.submit_as(query, body).await
+    }
+
+    /// Follows a query of [`Warehouse::submit_arrow`] to its end.
     ///
     /// # Errors
     ///
     /// As [`Compute::query`].
-    pub async fn query_arrow(
+    pub async fn wait_arrow(
         &self,
-        query: &Statement,
+        id: &StatementId,
         limit: Duration,
     ) -> Result<ArrowResult, Error> {
-        let mut body = json!(query);
-        body["disposition"] = json!("EXTERNAL_LINKS");
-        body["format"] = json!("ARROW_STREAM");
-        let id = self.submit_as(query, body).await?;
-        ArrowResult::new(self.client.clone(), self.wait(&id, limit).await?)
+        ArrowResult::new(self.client.clone(), self.wait(id, limit).await?)
     }
 
     async fn submit_as(

@@ -1,8 +1,13 @@
-//! `bricksink check`: what would stop a load, a line for each thing that it needs.
+//! `bricksink check`: what would stop a load or a put, a line for each thing that it needs.
 
 use std::io::{self, Write};
 
-use bricksink_service::{CheckLine, ConnectionOptions, LoadOptions, Verdict, check_connection, check_load};
+use bricksink_service::put::{FilesOptions, PutOptions};
+use bricksink_service::{
+    CheckLine, ConnectionOptions, LoadOptions, Verdict, check_connection, check_load, check_put,
+};
+use clap::error::ErrorKind;
+use clap::parser::ValueSource;
 use clap::{Arg, ArgAction, ArgMatches, Args, Command, FromArgMatches};
 
 use crate::exit::Exit;
@@ -19,6 +24,7 @@ pub(crate) struct CheckCommand {
 enum Subject {
     Connection(Box<ConnectionOptions>),
     Load(Box<LoadOptions>),
+    Put(Box<PutOptions>),
 }
 
 impl CheckCommand {
@@ -26,6 +32,7 @@ impl CheckCommand {
         let lines = match &self.subject {
             Subject::Connection(options) => check_connection(options).await,
             Subject::Load(options) => check_load(options).await,
+            Subject::Put(options) => check_put(options).await,
         };
         Ok(show(&lines, self.json))
     }
@@ -35,7 +42,11 @@ impl CheckCommand {
 pub(super) fn show(lines: &[CheckLine], as_json: bool) -> Exit {
     let out = &mut io::stdout().lock();
     // The status must tell of a failure even if nobody reads the lines to their end.
-    let _ = if as_json { lines.iter().try_for_each(|line| print_json(out, line)) } else { print(lines, out) };
+    let _ = if as_json {
+        lines.iter().try_for_each(|line| print_json(out, line))
+    } else {
+        print(lines, out)
+    };
     let count = |verdict| lines.iter().filter(|line| line.verdict == verdict).count() as u64;
     let (failed, unknown) = (count(Verdict::Failed), count(Verdict::Unknown));
     let doubt = if unknown > 0 { format!("; {unknown} could not be told") } else { String::new() };
@@ -59,13 +70,21 @@ fn print(lines: &[CheckLine], out: &mut impl Write) -> io::Result<()> {
             grants.push(grant);
         }
     }
-    if grants.is_empty() { Ok(()) } else { writeln!(out, "\nAsk an owner to run:\n{}", grants.join("\n")) }
+    if grants.is_empty() {
+        Ok(())
+    } else {
+        writeln!(out, "\nAsk an owner to run:\n{}", grants.join("\n"))
+    }
 }
 
 impl Args for CheckCommand {
     fn augment_args(command: Command) -> Command {
-        let json = Arg::new("json").long("json").action(ArgAction::SetTrue).help("Print one JSON object a line");
-        LoadOptions::augment_args(command).mut_args(|flag| flag.required(false)).arg(json.help_heading("Output"))
+        let json = Arg::new("json")
+            .long("json")
+            .action(ArgAction::SetTrue)
+            .help("Print one JSON object a line");
+        let command = FilesOptions::augment_args(LoadOptions::augment_args(command));
+        command.mut_args(|flag| flag.required(false)).arg(json.help_heading("Output"))
     }
 
     fn augment_args_for_update(command: Command) -> Command {
@@ -75,15 +94,33 @@ impl Args for CheckCommand {
 
 impl FromArgMatches for CheckCommand {
     fn from_arg_matches(matches: &ArgMatches) -> Result<Self, clap::Error> {
-        let subject = if matches.contains_id("table") || matches.contains_id("inputs") {
-            Subject::Load(FromArgMatches::from_arg_matches(matches)?)
-        } else {
-            Subject::Connection(FromArgMatches::from_arg_matches(matches)?)
-        };
-        Ok(Self { subject, json: matches.get_flag("json") })
+        Ok(Self { subject: Subject::of(matches)?, json: matches.get_flag("json") })
     }
 
     fn update_from_arg_matches(&mut self, matches: &ArgMatches) -> Result<(), clap::Error> {
         Self::from_arg_matches(matches).map(|updated| *self = updated)
+    }
+}
+
+impl Subject {
+    /// The environment and `[defaults]` may name both a table and a folder, so flags decide first.
+    fn of(matches: &ArgMatches) -> Result<Self, clap::Error> {
+        let is_flag = |id: &str| matches.value_source(id) == Some(ValueSource::CommandLine);
+        let of_files = FilesOptions::augment_args(Command::new("put"));
+        let has_put_flag = of_files.get_arguments().any(|flag| is_flag(flag.get_id().as_str()));
+        let wrong = |message: &str| {
+            Err(clap::Error::raw(ErrorKind::ArgumentConflict, format!("{message}\n")))
+        };
+        if has_put_flag && is_flag("table") {
+            wrong("check a load or a put, not both: --table belongs to a load")
+        } else if !has_put_flag && matches.contains_id("table") {
+            FromArgMatches::from_arg_matches(matches).map(Self::Load)
+        } else if has_put_flag || matches.contains_id("to") {
+            FromArgMatches::from_arg_matches(matches).map(Self::Put)
+        } else if matches.contains_id("inputs") {
+            wrong("say where the input is to go, with --table or --to")
+        } else {
+            FromArgMatches::from_arg_matches(matches).map(Self::Connection)
+        }
     }
 }

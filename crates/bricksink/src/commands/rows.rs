@@ -20,7 +20,9 @@ pub(super) async fn export(options: &ExportOptions) -> anyhow::Result<Exit> {
     };
     if exported.guarded_cells > 0 {
         let cells = counted(exported.guarded_cells, "cell");
-        tracing::warn!("put a ' before {cells} that a spreadsheet would run as a formula; --allow-formulas does not");
+        tracing::warn!(
+            "put a ' before {cells} that a spreadsheet would run as a formula; --allow-formulas does not"
+        );
     }
     tracing::info!("exported {}", counted(exported.rows, "row"));
     Ok(Exit::Success)

@@ -2,15 +2,15 @@
 
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::{fmt, io};
 
 use async_trait::async_trait;
 use serde_json::Value;
 
 use super::entra::{Audience, EntraPrincipal};
 use super::exchange::sign_in_failure;
-use crate::{
-    Client, Credentials, Error, ErrorKind, Request, Scope, Setting, Settings, Token, encode_path,
-};
+use crate::settings::Reference;
+use crate::{Client, Credentials, Error, Request, Scope, Setting, Settings, Token, encode_path};
 
 const KEY_VAULT_API: &str = "2025-07-01";
 
@@ -51,59 +51,77 @@ impl Secret {
     /// Reads a setting that is a secret, or `@Env(NAME)`, `@File(PATH)` or `@KeyVault(VAULT;NAME)`.
     pub(crate) fn of_setting(settings: &Settings, setting: Setting) -> Result<Self, Error> {
         let text = settings.require(setting)?;
-        let Some((kind, rest)) = text.strip_prefix('@').and_then(|rest| rest.split_once('('))
-        else {
-            return Ok(text.into());
-        };
-        // A mistyped reference must not be sent as if it were the secret, nor be quoted in case it is.
-        let malformed =
-            || settings.invalid(setting, "write @Env(NAME), @File(PATH) or @KeyVault(VAULT;NAME)");
-        let inside = rest
-            .strip_suffix(')')
-            .map(str::trim)
-            .filter(|it| !it.is_empty())
-            .ok_or_else(malformed)?;
-        match kind.trim().to_ascii_lowercase().as_str() {
-            "env" => Ok(Self::in_variable(inside)),
-            "file" => Ok(Self::in_file(settings.path(inside))),
-            "keyvault" => {
-                let (vault, name) = inside.split_once(';').ok_or_else(malformed)?;
-                let vault =
-                    settings.vault(vault.trim()).map_err(|why| settings.invalid(setting, why))?;
-                Self::in_key_vault(vault, name.trim())
+        match Reference::parse(text) {
+            None => Ok(text.into()),
+            Some(Reference::Variable(name)) => Self::in_variable(name).if_present(),
+            Some(Reference::File(path)) => Self::in_file(settings.path(path)).if_present(),
+            Some(Reference::KeyVault { vault, name }) => {
+                let vault = settings.vault(vault).map_err(|why| settings.invalid(setting, why))?;
+                Self::in_key_vault(vault, name)
             }
-            _ => Err(malformed()),
+            Some(Reference::Malformed) => {
+                let advice = "write @Env(NAME), @File(PATH) or @KeyVault(VAULT;NAME)";
+                Err(settings.invalid(setting, advice))
+            }
+        }
+    }
+
+    /// Finds a missing variable or file at start-up, where it reads as the mistake that it is.
+    fn if_present(self) -> Result<Self, Error> {
+        match &self.0 {
+            Place::Variable(name) if std::env::var_os(name).is_none_or(|it| it.is_empty()) => {
+                Err(holds_none(&self.0))
+            }
+            // It is not read, since a pipe gives its content only once.
+            Place::File(path) => match path.metadata() {
+                Ok(_) => Ok(self),
+                Err(error) => Err(unreadable(&self.0, error)),
+            },
+            _ => Ok(self),
         }
     }
 
     /// The secret as it is now.
     pub async fn read(&self) -> Result<Token, Error> {
-        let (text, place) = match &self.0 {
+        let text = match &self.0 {
             Place::Here(secret) => return Ok(secret.clone()),
-            Place::Variable(name) => {
-                (std::env::var(name).unwrap_or_default(), format!("the variable {name}"))
-            }
+            Place::Variable(name) => std::env::var(name).unwrap_or_default(),
             Place::File(path) => {
-                let place = format!("the file {}", path.display());
-                let unreadable =
-                    |error| Error::settings(format!("cannot read {place}")).with_source(error);
-                (tokio::fs::read_to_string(path).await.map_err(unreadable)?, place)
+                tokio::fs::read_to_string(path).await.map_err(|error| unreadable(&self.0, error))?
             }
             Place::KeyVault { vault, name } => {
-                let place = format!("{name} in the vault {}", vault.host());
                 let request = Request::get(format!("/secrets/{}", encode_path(name)))
                     .with_query("api-version", KEY_VAULT_API);
                 let reply = Box::pin(vault.json::<Value>(&request)).await;
                 let reply = reply
-                    .map_err(|error| sign_in_failure(format!("cannot read {place}"), error))?;
-                (reply["value"].as_str().unwrap_or_default().to_owned(), place)
+                    .map_err(|error| sign_in_failure(format!("cannot read {}", self.0), error))?;
+                reply["value"].as_str().unwrap_or_default().to_owned()
             }
         };
         match text.trim_start_matches('\u{feff}').trim() {
-            "" => Err(Error::new(ErrorKind::Settings, format!("{place} holds no secret"))),
+            "" => Err(holds_none(&self.0)),
             secret => Ok(Token::new(secret)),
         }
     }
+}
+
+impl fmt::Display for Place {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Here(_) => f.write_str("the setting"),
+            Self::Variable(name) => write!(f, "the variable {name}"),
+            Self::File(path) => write!(f, "the file {}", path.display()),
+            Self::KeyVault { vault, name } => write!(f, "{name} in the vault {}", vault.host()),
+        }
+    }
+}
+
+fn holds_none(place: &Place) -> Error {
+    Error::settings(format!("{place} holds no secret"))
+}
+
+fn unreadable(place: &Place, error: io::Error) -> Error {
+    Error::settings(format!("cannot read {place}")).with_source(error)
 }
 
 /// The secret itself, even if it looks like a reference.

@@ -1,6 +1,7 @@
 //! Connection settings, gathered from the caller, the environment and profiles.
 
 mod profile;
+mod reference;
 mod setting;
 
 use std::collections::BTreeMap;
@@ -9,6 +10,7 @@ use std::path::PathBuf;
 
 use secrecy::{ExposeSecret, SecretString};
 
+pub(crate) use self::reference::Reference;
 use self::setting::Group;
 pub use self::setting::{Origin, Setting};
 use crate::{AuthType, Error, Host, Secret};
@@ -187,11 +189,25 @@ impl Settings {
         Secret::of_setting(self, setting)
     }
 
-    /// A setting's value as it may be shown.
+    /// A setting's value as it may be shown: a reference to a secret, but never a secret.
     pub fn shown(&self, setting: Setting) -> Option<&str> {
-        // An address with a password in it is refused, but only when it is used.
-        self.get(setting)
-            .map(|it| if setting.is_secret() || it.contains('@') { "[secret]" } else { it })
+        self.get(setting).map(|value| match Reference::parse(value) {
+            Some(reference) if reference != Reference::Malformed => value,
+            // An address with a password in it is refused, but only when it is used.
+            _ if setting.is_secret() || value.contains('@') => "[secret]",
+            _ => value,
+        })
+    }
+
+    /// Refuses a reference in a setting that would take it for the value itself.
+    pub(crate) fn check_references(&self) -> Result<(), Error> {
+        let is_misplaced = |setting: &Setting| {
+            !setting.is_credential() && self.get(*setting).and_then(Reference::parse).is_some()
+        };
+        self.values.keys().copied().find(is_misplaced).map_or(Ok(()), |setting| {
+            let why = "only a token or a client's secret can be a reference; give the value itself";
+            Err(self.invalid(setting, why))
+        })
     }
 
     pub(crate) fn vault(&self, name: &str) -> Result<&Self, String> {
@@ -234,7 +250,7 @@ impl Settings {
     }
 
     fn has_secret(&self) -> bool {
-        self.values.keys().any(|it| it.group() == Group::Identity && it.is_secret())
+        self.values.keys().any(|it| it.is_credential())
     }
 
     fn has(&self, setting: Setting) -> bool {

@@ -104,14 +104,11 @@ impl Setting {
 
     /// Whether the value must never be shown. A proxy's address can hold a password.
     pub fn is_secret(self) -> bool {
-        matches!(
-            self,
-            Self::Token
-                | Self::ClientSecret
-                | Self::OidcToken
-                | Self::AzureClientSecret
-                | Self::Proxy
-        )
+        self.is_credential() || self == Self::Proxy
+    }
+
+    pub(super) fn is_credential(self) -> bool {
+        matches!(self, Self::Token | Self::ClientSecret | Self::OidcToken | Self::AzureClientSecret)
     }
 
     pub(super) fn group(self) -> Group {

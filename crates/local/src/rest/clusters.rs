@@ -34,7 +34,9 @@ struct Call {
 }
 
 pub(super) fn routes() -> Routes {
+    let list = async |state: Shared| Json(json!({"clusters": [describe(&state)]}));
     Router::new()
+        .route("/api/2.1/clusters/list", get(list))
         .route("/api/2.1/clusters/get", get(show))
         .route("/api/2.1/clusters/start", post(start))
         .route("/api/2.1/clusters/delete", post(terminate))
@@ -48,9 +50,16 @@ pub(super) fn routes() -> Routes {
 
 async fn show(state: Shared, Params(named): Params<Named>) -> Reply {
     require(&named.cluster_id)?;
-    Ok(Json(
-        json!({"cluster_id": CLUSTER_ID, "cluster_name": "Local Cluster", "state": state.cluster.state()}),
-    ))
+    Ok(Json(describe(&state)))
+}
+
+fn describe(state: &State) -> Value {
+    json!({
+        "cluster_id": CLUSTER_ID,
+        "cluster_name": "Local Cluster",
+        "cluster_source": "UI",
+        "state": state.cluster.state(),
+    })
 }
 
 async fn start(state: Shared, body: Bytes) -> Reply {

@@ -12,7 +12,12 @@ use serde_json::{Value, json};
 ///
 /// If a column has a name that Avro does not allow.
 pub fn avro_schema(table: &Table) -> Result<Value> {
-    let name: String = table.name.name().chars().map(|c| if c.is_ascii_alphanumeric() { c } else { '_' }).collect();
+    let name: String = table
+        .name
+        .name()
+        .chars()
+        .map(|c| if c.is_ascii_alphanumeric() { c } else { '_' })
+        .collect();
     record(&if is_name(&name) { name } else { format!("_{name}") }, table.schema.fields())
 }
 
@@ -20,7 +25,8 @@ pub fn avro_schema(table: &Table) -> Result<Value> {
 fn record(name: &str, fields: &[Field]) -> Result<Value> {
     let field = |field: &Field| {
         if !is_name(field.name()) {
-            let message = format!("Avro does not allow the name {:?}; use --format ddl", field.name());
+            let message =
+                format!("Avro does not allow the name {:?}; use --format ddl", field.name());
             return Err(Error::new(ErrorKind::Refused, message));
         }
         let path = format!("{name}.{}_", field.name());
@@ -33,7 +39,9 @@ fn record(name: &str, fields: &[Field]) -> Result<Value> {
         }
         Ok(json)
     };
-    Ok(json!({"type": "record", "name": name, "fields": fields.iter().map(field).collect::<Result<Vec<_>>>()?}))
+    Ok(
+        json!({"type": "record", "name": name, "fields": fields.iter().map(field).collect::<Result<Vec<_>>>()?}),
+    )
 }
 
 fn avro_type(path: &str, data_type: &DataType, is_nullable: bool) -> Result<Value> {
@@ -47,7 +55,9 @@ fn avro_type(path: &str, data_type: &DataType, is_nullable: bool) -> Result<Valu
         DataType::Decimal { precision, scale } => {
             json!({"type": "bytes", "logicalType": "decimal", "precision": precision, "scale": scale})
         }
-        DataType::String | DataType::Char(_) | DataType::Varchar(_) | DataType::Variant => "string".into(),
+        DataType::String | DataType::Char(_) | DataType::Varchar(_) | DataType::Variant => {
+            "string".into()
+        }
         DataType::Binary => "bytes".into(),
         DataType::Date => logical("int", "date"),
         DataType::Timestamp => logical("long", "timestamp-micros"),
@@ -64,5 +74,6 @@ fn avro_type(path: &str, data_type: &DataType, is_nullable: bool) -> Result<Valu
 }
 
 fn is_name(name: &str) -> bool {
-    !name.starts_with(|c: char| c.is_ascii_digit()) && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
+    !name.starts_with(|c: char| c.is_ascii_digit())
+        && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
 }

@@ -4,7 +4,7 @@ mod avro;
 
 use bricksink_catalog::Table;
 use bricksink_sink::{Context, Error, ErrorKind, Result};
-use bricksink_sql::Warehouse;
+use bricksink_sql::{Cluster, Warehouse};
 use bricksink_volumes::{VolumePath, Volumes};
 use clap::Args;
 use jiff::Timestamp;
@@ -25,6 +25,9 @@ pub struct ListOptions {
     /// List the SQL warehouses instead
     #[arg(long, conflicts_with = "place")]
     pub warehouses: bool,
+    /// List the all-purpose clusters instead
+    #[arg(long, conflicts_with = "place")]
+    pub clusters: bool,
     #[command(flatten)]
     #[expect(missing_docs, reason = "clap would show it as the command's description")]
     pub connection: ConnectionOptions,
@@ -34,7 +37,7 @@ pub struct ListOptions {
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
 pub struct Listed {
-    /// Such as `catalog`, `view`, `volume`, `folder`, `file` or `warehouse`.
+    /// Such as `catalog`, `view`, `volume`, `folder`, `file`, `warehouse` or `cluster`.
     pub kind: String,
     /// Its whole name or path, as other commands take it.
     pub name: String,
@@ -44,10 +47,10 @@ pub struct Listed {
     /// When a file was last written.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub modified: Option<Timestamp>,
-    /// A warehouse's id.
+    /// The id of a warehouse or a cluster.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub id: Option<String>,
-    /// A warehouse's state.
+    /// The state of a warehouse or a cluster.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub state: Option<String>,
 }
@@ -55,26 +58,43 @@ pub struct Listed {
 /// What is directly inside a place, as far as the caller may see it.
 pub async fn list(options: &ListOptions) -> Result<Vec<Listed>> {
     let workspace = Workspace::for_purpose(&options.connection, Purpose::Browse)?;
-    if options.warehouses {
-        let all = Warehouse::list(&workspace.client).await.or_stop(UNLISTED)?.into_iter();
-        return Ok(all.map(|it| Listed { id: Some(it.id), state: Some(it.state), ..Listed::new("warehouse", it.name) }).collect());
+    if options.warehouses || options.clusters {
+        return compute(&workspace, options).await;
     }
     let (place, catalog) = (options.place.as_deref().unwrap_or_default(), workspace.catalog());
-    let path = place.trim_start_matches("dbfs:").strip_prefix("/Volumes").filter(|it| it.is_empty() || it.starts_with('/'));
+    let path = place
+        .trim_start_matches("dbfs:")
+        .strip_prefix("/Volumes")
+        .filter(|it| it.is_empty() || it.starts_with('/'));
     let parts = match path {
         Some(path) => path.split('/').filter(|part| !part.is_empty()).map(str::to_owned).collect(),
         None if place.is_empty() => Vec::new(),
-        None => place.parse::<PartialName>().map_err(|why| Error::new(ErrorKind::Settings, why))?.parts().to_vec(),
+        None => place
+            .parse::<PartialName>()
+            .map_err(|why| Error::new(ErrorKind::Settings, why))?
+            .parts()
+            .to_vec(),
     };
     Ok(match &parts[..] {
-        [] => catalog.catalogs().await.or_stop(UNLISTED)?.iter().map(|it| Listed::new("catalog", it)).collect(),
+        [] => catalog
+            .catalogs()
+            .await
+            .or_stop(UNLISTED)?
+            .iter()
+            .map(|it| Listed::new("catalog", it))
+            .collect(),
         [parent] => {
             let schemas = catalog.schemas(parent).await.or_stop(UNLISTED)?;
             schemas.iter().map(|name| Listed::new("schema", format!("{parent}.{name}"))).collect()
         }
         [parent, schema] => {
-            let (tables, volumes) = tokio::try_join!(catalog.tables(parent, schema), catalog.volumes(parent, schema)).or_stop(UNLISTED)?;
-            let tables = tables.iter().filter(|_| path.is_none()).map(|it| Listed::new(it.table_type, &it.name));
+            let (tables, volumes) =
+                tokio::try_join!(catalog.tables(parent, schema), catalog.volumes(parent, schema))
+                    .or_stop(UNLISTED)?;
+            let tables = tables
+                .iter()
+                .filter(|_| path.is_none())
+                .map(|it| Listed::new(it.table_type, &it.name));
             tables.chain(volumes.iter().map(|it| Listed::new("volume", &it.name))).collect()
         }
         _ => files(&workspace, &format!("/Volumes/{}", parts.join("/"))).await?,
@@ -87,13 +107,35 @@ pub async fn describe(name: &PartialName, connection: &ConnectionOptions) -> Res
     workspace.catalog().table(&workspace.table(name)?).await.or_stop("could not describe the table")
 }
 
+async fn compute(workspace: &Workspace, options: &ListOptions) -> Result<Vec<Listed>> {
+    let listed = |kind, name: String, id, state| Listed {
+        id: Some(id),
+        state: Some(state),
+        ..Listed::new(kind, name)
+    };
+    let mut found = Vec::new();
+    if options.warehouses {
+        let all = Warehouse::list(&workspace.client).await.or_stop(UNLISTED)?;
+        found.extend(all.into_iter().map(|it| listed("warehouse", it.name, it.id, it.state)));
+    }
+    if options.clusters {
+        let all = Cluster::list(&workspace.client).await.or_stop(UNLISTED)?;
+        found.extend(all.into_iter().map(|it| listed("cluster", it.name, it.id, it.state)));
+    }
+    Ok(found)
+}
+
 async fn files(workspace: &Workspace, path: &str) -> Result<Vec<Listed>> {
     let path: VolumePath = path.parse().or_fail(ErrorKind::Settings, "the path is wrong")?;
     let volumes = Volumes::new(workspace.client.clone());
     let mut entries = match (volumes.list(&path).collect().await, path.parent()) {
-        (Err(error), _) if error.kind() != bricksink_volumes::ErrorKind::NotFound => return Err(error).or_stop(UNLISTED),
+        (Err(error), _) if error.kind() != bricksink_volumes::ErrorKind::NotFound => {
+            return Err(error).or_stop(UNLISTED);
+        }
         (Err(error), Some(_)) => match volumes.stat(&path).await {
-            Ok(Some(file)) => return Ok(vec![Listed { bytes: file.size, ..Listed::new("file", path) }]),
+            Ok(Some(file)) => {
+                return Ok(vec![Listed { bytes: file.size, ..Listed::new("file", path) }]);
+            }
             _ => return Err(error).or_stop(UNLISTED),
         },
         // An empty volume can be reported as missing.

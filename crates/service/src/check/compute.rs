@@ -21,14 +21,19 @@ impl Checker<'_> {
         let compute = engine.compute();
         match self.report.require("compute", state)?.as_str() {
             "RUNNING" | "RESIZING" => {
-                let ran = compute.execute(&Statement::new("SELECT 1").with_repeatable(true), TIME_LIMIT).await;
+                let ran = compute
+                    .execute(&Statement::new("SELECT 1").with_repeatable(true), TIME_LIMIT)
+                    .await;
                 self.report.require("compute", ran)?;
                 self.report.ok("compute", format_args!("{compute} ran a query"));
             }
             state @ ("DELETED" | "DELETING" | "ERROR" | "UNKNOWN") => {
                 self.report.failed("compute", format_args!("{compute} is {state}"));
             }
-            state => self.report.unknown("compute", format_args!("{compute} is {state}; a load starts it, and a check does not")),
+            state => self.report.unknown(
+                "compute",
+                format_args!("{compute} is {state}; a load starts it, and a check does not"),
+            ),
         }
         Some(engine)
     }
@@ -38,13 +43,20 @@ impl Checker<'_> {
         const SUBJECT: &str = "retention check";
         let remedy = match engine {
             Some(Engine::Cluster(cluster)) => {
-                let setting = cluster.info().await.ok().and_then(|mut info| info.spark_conf.remove(RETENTION_CHECK));
+                let setting = cluster
+                    .info()
+                    .await
+                    .ok()
+                    .and_then(|mut info| info.spark_conf.remove(RETENTION_CHECK));
                 if setting.is_some_and(|value| value.eq_ignore_ascii_case("false")) {
-                    return self.report.ok(SUBJECT, format_args!("{RETENTION_CHECK} is false on {cluster}"));
+                    return self
+                        .report
+                        .ok(SUBJECT, format_args!("{RETENTION_CHECK} is false on {cluster}"));
                 }
                 format!("set {RETENTION_CHECK} to false in the cluster's Spark configuration")
             }
-            _ => "a warehouse has no setting for it, so use --temporary-table or a cluster".to_owned(),
+            _ => "a warehouse has no setting for it, so use --temporary-table or a cluster"
+                .to_owned(),
         };
         let why = "only making a table shows whether its delta.deletedFileRetentionDuration may be 0 hours";
         self.report.unknown(SUBJECT, format_args!("{why}. If VACUUM is refused, {remedy}"));

@@ -2,7 +2,7 @@
 
 use bricksink_catalog::{ErrorKind, Securable};
 use bricksink_schema::TableName;
-use bricksink_sql::quote_identifier;
+use bricksink_sql::{quote_identifier, quote_path};
 
 use super::report::with_causes;
 use super::{Checker, Verdict};
@@ -26,10 +26,17 @@ impl Checker<'_> {
 
     /// Gives each privilege a line, and says whether none is known to be missing. While something
     /// above is closed, a refusal says nothing about this object.
-    pub(super) async fn privileges(&mut self, on: &Securable, needed: &[&str], is_open_above: bool) -> bool {
+    pub(super) async fn privileges(
+        &mut self,
+        on: &Securable,
+        needed: &[&str],
+        is_open_above: bool,
+    ) -> bool {
         let catalog = self.workspace.catalog();
-        let (owner, granted) = tokio::join!(catalog.owner(on), catalog.privileges(on, &self.caller));
-        let refusal = owner.as_ref().err().map(bricksink_catalog::Error::kind).filter(|_| is_open_above);
+        let (owner, granted) =
+            tokio::join!(catalog.owner(on), catalog.privileges(on, &self.caller));
+        let refusal =
+            owner.as_ref().err().map(bricksink_catalog::Error::kind).filter(|_| is_open_above);
         if refusal == Some(ErrorKind::NotFound) {
             self.report.failed(on, "does not exist");
             return false;
@@ -43,17 +50,26 @@ impl Checker<'_> {
         let mut may_hold_all = true;
         for &privilege in needed {
             let subject = format!("{privilege} on {on}");
-            let is_granted = granted.as_ref().map(|all| all.contains(privilege) || all.contains("ALL PRIVILEGES"));
+            let is_granted = granted
+                .as_ref()
+                .map(|all| all.contains(privilege) || all.contains("ALL PRIVILEGES"));
             let is_missing = match (is_owner, &is_granted) {
                 (Some(false), Ok(false)) => true,
                 (_, Err(_)) => is_hidden && is_needed_to_look(on, privilege),
                 _ => false,
             };
             match (is_owner, is_granted) {
-                _ if is_missing => self.report.add(Verdict::Failed, subject, "not granted", Some(self.grant(privilege, on))),
+                _ if is_missing => self.report.add(
+                    Verdict::Failed,
+                    subject,
+                    "not granted",
+                    Some(self.grant(privilege, on)),
+                ),
                 (_, Ok(true)) => self.report.ok(subject, "granted"),
                 (Some(true), _) => self.report.ok(subject, "held as the owner"),
-                _ if !is_open_above => self.report.unknown(subject, "what it is in must be usable first"),
+                _ if !is_open_above => {
+                    self.report.unknown(subject, "what it is in must be usable first")
+                }
                 (_, Err(error)) => self.report.unknown(subject, with_causes(error)),
                 _ => self.report.unknown(subject, "it is not granted, and the owner is not shown"),
             }
@@ -63,8 +79,12 @@ impl Checker<'_> {
     }
 
     fn grant(&self, privilege: &str, on: &Securable) -> String {
-        let name = Vec::from_iter(on.parts().into_iter().map(quote_identifier)).join(".");
-        format!("GRANT {privilege} ON {} {name} TO {};", on.kind(), quote_identifier(&self.caller.name))
+        let name = quote_path(on.parts());
+        format!(
+            "GRANT {privilege} ON {} {name} TO {};",
+            on.kind(),
+            quote_identifier(&self.caller.name)
+        )
     }
 }
 
@@ -74,5 +94,6 @@ pub(super) fn schema_of(name: &TableName) -> Securable {
 
 /// Any privilege on an external location lets its holder look it up.
 fn is_needed_to_look(on: &Securable, privilege: &str) -> bool {
-    matches!(on, Securable::ExternalLocation(_)) || ["USE CATALOG", "USE SCHEMA", "SELECT", "READ VOLUME"].contains(&privilege)
+    matches!(on, Securable::ExternalLocation(_))
+        || ["USE CATALOG", "USE SCHEMA", "SELECT", "READ VOLUME"].contains(&privilege)
 }

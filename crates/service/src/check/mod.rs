@@ -10,9 +10,9 @@ mod volume;
 use bricksink_catalog::{Identity, Securable};
 
 pub use self::load::check_load;
-pub use self::report::{CheckLine, Verdict};
 use self::report::Report;
-pub use self::volume::check_volume;
+pub use self::report::{CheckLine, Verdict};
+pub use self::volume::check_put;
 use crate::ConnectionOptions;
 use crate::workspace::{Purpose, Workspace};
 

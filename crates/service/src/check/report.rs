@@ -51,15 +51,31 @@ impl Report {
     }
 
     /// The value, or else a failed line.
-    pub(super) fn require<T>(&mut self, subject: impl Display, result: Result<T, impl Error>) -> Option<T> {
+    pub(super) fn require<T>(
+        &mut self,
+        subject: impl Display,
+        result: Result<T, impl Error>,
+    ) -> Option<T> {
         result.map_err(|error| self.failed(subject, with_causes(&error))).ok()
     }
 
-    pub(super) fn add(&mut self, verdict: Verdict, subject: impl Display, detail: impl Display, grant: Option<String>) {
-        self.lines.push(CheckLine { verdict, subject: subject.to_string(), detail: detail.to_string(), grant });
+    pub(super) fn add(
+        &mut self,
+        verdict: Verdict,
+        subject: impl Display,
+        detail: impl Display,
+        grant: Option<String>,
+    ) {
+        self.lines.push(CheckLine {
+            verdict,
+            subject: subject.to_string(),
+            detail: detail.to_string(),
+            grant,
+        });
     }
 }
 
 pub(super) fn with_causes(error: &dyn Error) -> String {
-    Vec::from_iter(std::iter::successors(Some(error), |&it| it.source()).map(ToString::to_string)).join(": ")
+    Vec::from_iter(std::iter::successors(Some(error), |&it| it.source()).map(ToString::to_string))
+        .join(": ")
 }

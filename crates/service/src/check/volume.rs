@@ -7,16 +7,25 @@ use bricksink_volumes::{Error, ErrorKind, IfExists, VolumePath, Volumes};
 
 use super::report::with_causes;
 use super::{CheckLine, Checker, Report};
-use crate::ConnectionOptions;
+use crate::inputs::Inputs;
+use crate::put::{self, PutOptions};
 use crate::workspace::Purpose;
 
 const PRIVILEGES: [&str; 2] = ["READ VOLUME", "WRITE VOLUME"];
 
-/// Checks what writing files to a volume needs.
-pub async fn check_volume(options: &ConnectionOptions, volume: &TableName) -> Vec<CheckLine> {
+/// Checks what [`put`](crate::put::put) would need with these options, and goes on past a failure.
+/// It writes, reads and deletes one small file in the volume.
+pub async fn check_put(options: &PutOptions) -> Vec<CheckLine> {
     let mut report = Report::default();
-    if let Some(mut checker) = Checker::sign_in(options, Purpose::Load, &mut report).await {
-        checker.volume(volume).await;
+    let volume = report.require("options", put::validate(options));
+    report.require("input", Inputs::resolve(&options.input));
+    if let Some(mut checker) =
+        Checker::sign_in(&options.connection, Purpose::Load, &mut report).await
+    {
+        match volume {
+            Some(volume) => checker.volume(&volume).await,
+            None => checker.report.unknown("volume", "the options must be sound first"),
+        }
     }
     report.lines
 }
@@ -24,11 +33,16 @@ pub async fn check_volume(options: &ConnectionOptions, volume: &TableName) -> Ve
 impl Checker<'_> {
     /// A trial also meets what grants do not show, such as a storage firewall.
     pub(super) async fn volume(&mut self, name: &TableName) {
-        let (is_open_above, volume) = (self.parents_of(name).await, Securable::Volume(name.clone()));
-        let Err(error) = try_writing(&Volumes::new(self.workspace.client.clone()), name).await else {
-            return PRIVILEGES.iter().for_each(|it| self.report.ok(format_args!("{it} on {volume}"), "tried with a small file"));
+        let (is_open_above, volume) =
+            (self.parents_of(name).await, Securable::Volume(name.clone()));
+        let Err(error) = try_writing(&Volumes::new(self.workspace.client.clone()), name).await
+        else {
+            return PRIVILEGES.iter().for_each(|it| {
+                self.report.ok(format_args!("{it} on {volume}"), "tried with a small file")
+            });
         };
-        let is_explained = !self.privileges(&volume, &PRIVILEGES, is_open_above).await || !is_open_above;
+        let is_explained =
+            !self.privileges(&volume, &PRIVILEGES, is_open_above).await || !is_open_above;
         if !is_explained || !matches!(error.kind(), ErrorKind::Permission | ErrorKind::NotFound) {
             self.report.failed(format_args!("writing to {volume}"), with_causes(&error));
         }

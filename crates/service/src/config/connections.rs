@@ -50,23 +50,42 @@ pub(crate) struct Switches {
 
 impl NamedConnection {
     pub(crate) fn find(config: Option<&Config>, name: &str) -> Result<Self> {
-        let missing = |why: String| Error::new(ErrorKind::Settings, format!("there is no connection `{name}`{why}"));
-        let config = config.ok_or_else(|| missing(", as there is no config file: name one with --config".into()))?;
+        let missing = |why: String| {
+            Error::new(ErrorKind::Settings, format!("there is no connection `{name}`{why}"))
+        };
+        let config = config.ok_or_else(|| {
+            missing(", as there is no config file: name one with --config".into())
+        })?;
         let sections = config.sections("connections")?;
         Self::of(sections.iter().find(|section| section.name() == name).ok_or_else(|| {
-            missing(format!(" in {}{}", config.path().display(), suggestion(name, sections.iter().map(Section::name))))
+            missing(format!(
+                " in {}{}",
+                config.path().display(),
+                suggestion(name, sections.iter().map(Section::name))
+            ))
         })?)
     }
 
     pub(super) fn of(section: &Section) -> Result<Self> {
         let matches = section.read(Self::augment_args(command_of(Setting::ALL)))?;
-        let connection = Self::from_arg_matches(&matches).map_err(|error| section.error("", error))?;
+        let connection =
+            Self::from_arg_matches(&matches).map_err(|error| section.error("", error))?;
         let mut settings = settings_of(section, &matches, Setting::ALL);
-        for (setting, id) in [(Setting::WarehouseId, &connection.warehouse), (Setting::ClusterId, &connection.cluster)] {
-            settings = settings.with_origin(setting, id.as_deref().unwrap_or_default(), origin_of(section));
+        for (setting, id) in [
+            (Setting::WarehouseId, &connection.warehouse),
+            (Setting::ClusterId, &connection.cluster),
+        ] {
+            settings = settings.with_origin(
+                setting,
+                id.as_deref().unwrap_or_default(),
+                origin_of(section),
+            );
         }
         for setting in [Setting::Host, Setting::ZerobusEndpoint] {
-            settings.get(setting).map(|address| require_address(section, setting.key(), address)).transpose()?;
+            settings
+                .get(setting)
+                .map(|address| require_address(section, setting.key(), address))
+                .transpose()?;
         }
         if !section.has("host") && !section.has("profile") {
             return Err(section.error("", format!("{section} needs a `host` or a `profile`")));
@@ -79,11 +98,16 @@ impl Config {
     /// Each vault's name, with its address and the principal that reads it.
     pub(crate) fn vaults(&self) -> Result<Vec<(String, Settings)>> {
         let vault = |section: &Section| {
-            let matches = section.read(command_of(&VAULT_SETTINGS).arg(Arg::new("url").long("url").required(true)))?;
+            let matches = section.read(
+                command_of(&VAULT_SETTINGS).arg(Arg::new("url").long("url").required(true)),
+            )?;
             let url = matches.get_one::<String>("url").map_or("", String::as_str);
             require_address(section, "url", url)?;
             let settings = settings_of(section, &matches, &VAULT_SETTINGS);
-            Ok((section.name().to_owned(), settings.with_origin(Setting::Host, url, origin_of(section))))
+            Ok((
+                section.name().to_owned(),
+                settings.with_origin(Setting::Host, url, origin_of(section)),
+            ))
         };
         self.sections("vaults")?.iter().map(vault).collect()
     }
@@ -94,11 +118,17 @@ fn command_of(settings: &[Setting]) -> Command {
 }
 
 fn settings_of(section: &Section, matches: &ArgMatches, keys: &[Setting]) -> Settings {
-    let given = keys.iter().filter_map(|setting| Some((*setting, matches.get_one::<String>(setting.key())?)));
+    let given = keys
+        .iter()
+        .filter_map(|setting| Some((*setting, matches.get_one::<String>(setting.key())?)));
     given.fold(Settings::new(), |settings, (setting, value)| {
-        let file = value.split_at_checked("@File(".len()).filter(|(start, _)| start.eq_ignore_ascii_case("@File("));
+        let file = value
+            .split_at_checked("@File(".len())
+            .filter(|(start, _)| start.eq_ignore_ascii_case("@File("));
         let value = match (setting, file) {
-            (Setting::CaFile | Setting::ConfigFile | Setting::OidcTokenFile, _) => section.resolve(value),
+            (Setting::CaFile | Setting::ConfigFile | Setting::OidcTokenFile, _) => {
+                section.resolve(value)
+            }
             (_, Some((start, rest))) => format!("{start}{}", section.resolve(rest.trim_start())),
             _ => value.clone(),
         };

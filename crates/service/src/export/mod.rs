@@ -11,21 +11,27 @@ use std::time::Duration;
 
 use arrow_array::RecordBatch;
 use bricksink_sink::{Error, ErrorKind, Result, blocking};
+use bricksink_sql::{Compute, StatementId};
 use clap::{Args, ValueEnum};
 use tokio::sync::mpsc;
 
 use self::output::Output;
 use self::query::Query;
+use crate::config::Provenance;
 use crate::workspace::{Engine, Purpose, Workspace};
 use crate::{ConnectionOptions, Control, PartialName, parse_duration};
 
 /// How many batches may wait for the writer. With the size of one, this bounds the memory.
 const BATCHES_AHEAD: usize = 2;
+const CANCEL_TIME_LIMIT: Duration = Duration::from_secs(30);
+const NOT_RUN: &str = "could not run the query";
 const DEFAULT_TIME_LIMIT: Duration = Duration::from_secs(30 * 60);
 
 /// The settings of [`export`].
 #[derive(Debug, Clone, Args)]
 pub struct ExportOptions {
+    #[command(flatten)]
+    provenance: Provenance,
     /// The table or view to export
     #[arg(long, value_name = "C.S.T", conflicts_with = "query")]
     pub table: Option<PartialName>,
@@ -94,18 +100,24 @@ pub async fn export(options: &ExportOptions, control: &Control) -> Result<Export
     .await?;
 
     let (sender, mut batches) = mpsc::channel(BATCHES_AHEAD);
-    let mut writer = writer::Writer::new(sink, output.format, &query.columns, !options.allow_formulas)?;
+    let mut writer =
+        writer::Writer::new(sink, output.format, &query.columns, !options.allow_formulas)?;
     let writing = blocking(move || {
-        std::iter::from_fn(|| batches.blocking_recv()).try_for_each(|batch| writer.write(&batch)).map(|()| writer)
+        std::iter::from_fn(|| batches.blocking_recv())
+            .try_for_each(|batch| writer.write(&batch))
+            .map(|()| writer)
     });
     let reading = async {
         match &engine {
             Engine::Warehouse(warehouse) => {
-                until_stopped(control, from_warehouse::read(warehouse, &query, Rows(sender))).await
+                from_warehouse::read(warehouse, &query, Rows(sender), control).await
             }
             Engine::Cluster(cluster) => {
-                let volume = workspace.volume_in(table.as_ref().map(|it| (it.catalog(), it.schema()))).await?;
-                from_cluster::read(&workspace, cluster, (&query, &volume), Rows(sender), control).await
+                let volume = workspace
+                    .volume_in(table.as_ref().map(|it| (it.catalog(), it.schema())))
+                    .await?;
+                from_cluster::read(&workspace, cluster, (&query, &volume), Rows(sender), control)
+                    .await
             }
         }
     };
@@ -117,11 +129,31 @@ pub async fn export(options: &ExportOptions, control: &Control) -> Result<Export
 
 impl Rows {
     async fn send(&self, batch: RecordBatch) -> Result<()> {
-        self.0.send(batch).await.map_err(|_| Error::new(ErrorKind::Stopped, "the export's writer has stopped"))
+        self.0
+            .send(batch)
+            .await
+            .map_err(|_| Error::new(ErrorKind::Stopped, "the export's writer has stopped"))
     }
 }
 
 async fn until_stopped<T>(control: &Control, work: impl Future<Output = Result<T>>) -> Result<T> {
     let stopped = || Err(Error::new(ErrorKind::Stopped, "stopped before the export was whole"));
     control.stop_token().run_until_cancelled(work).await.unwrap_or_else(stopped)
+}
+
+/// Waits for a statement's end. A stop cancels it, since it would otherwise run on at a cost.
+async fn or_cancel<T>(
+    compute: &dyn Compute,
+    id: &StatementId,
+    control: &Control,
+    ended: impl Future<Output = Result<T>>,
+) -> Result<T> {
+    let result = until_stopped(control, ended).await;
+    if result.as_ref().is_err_and(|error| error.kind() == ErrorKind::Stopped) {
+        // Until it has ended, a cluster can still write files that would then be left behind.
+        let cancelled =
+            async { compute.cancel(id).await.and(compute.wait(id, CANCEL_TIME_LIMIT).await) };
+        let _ = tokio::time::timeout(CANCEL_TIME_LIMIT, cancelled).await;
+    }
+    result
 }

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 
 use bricksink_sink::{Context, Error, ErrorKind, Result};
 use clap::ValueEnum;
+use clap::parser::ValueSource;
 use tempfile::NamedTempFile;
 
 use super::{ExportFormat, ExportOptions};
@@ -23,14 +24,19 @@ impl Output {
         let wrong = |message: String| Err(Error::new(ErrorKind::Settings, message));
         let path = options.out.as_deref().filter(|path| *path != Path::new("-"));
         let extension = path.and_then(Path::extension).map(|it| it.to_string_lossy());
-        let format = match (options.format, extension) {
-            (Some(format), _) => format,
-            (None, None) => ExportFormat::Jsonl,
-            (None, Some(extension)) => match ExportFormat::from_str(&extension, true) {
-                Ok(format) => format,
-                Err(_) => return wrong(format!(".{extension} names no format of ours; give --format jsonl, csv or parquet")),
-            },
-        };
+        let of_name = extension.as_ref().and_then(|it| ExportFormat::from_str(it, true).ok());
+        // A standing `format` is mostly meant for the inputs of loads.
+        let is_flag = options.provenance.source("format") == ValueSource::CommandLine;
+        let format =
+            match (options.format.filter(|_| is_flag).or(of_name).or(options.format), extension) {
+                (Some(format), _) => format,
+                (None, None) => ExportFormat::Jsonl,
+                (None, Some(extension)) => {
+                    return wrong(format!(
+                        ".{extension} names no format of ours; give --format jsonl, csv or parquet"
+                    ));
+                }
+            };
         let mut output = Self { format, file: None, overwrite: options.overwrite };
         let Some(path) = path else {
             if format == ExportFormat::Parquet && io::stdout().is_terminal() {
@@ -39,12 +45,18 @@ impl Output {
             return Ok((output, Box::new(io::stdout())));
         };
         match path.symlink_metadata() {
-            Ok(found) if !found.is_file() => return wrong(format!("{} is not an ordinary file", path.display())),
-            Ok(_) if !options.overwrite => return wrong(format!("{} exists; --overwrite replaces it", path.display())),
+            Ok(found) if !found.is_file() => {
+                return wrong(format!("{} is not an ordinary file", path.display()));
+            }
+            Ok(_) if !options.overwrite => {
+                return wrong(format!("{} exists; --overwrite replaces it", path.display()));
+            }
             _ => {}
         }
-        let created = temporary_beside(path).and_then(|file| Ok((file.as_file().try_clone()?, file)));
-        let (sink, file) = created.or_fail(ErrorKind::Settings, format_args!("could not create {}", path.display()))?;
+        let created =
+            temporary_beside(path).and_then(|file| Ok((file.as_file().try_clone()?, file)));
+        let (sink, file) = created
+            .or_fail(ErrorKind::Settings, format_args!("could not create {}", path.display()))?;
         output.file = Some((file, path.to_owned()));
         Ok((output, Box::new(sink)))
     }
@@ -55,7 +67,9 @@ impl Output {
         let named = file.as_file().sync_all().and_then(|()| {
             Ok(if self.overwrite { file.persist(&path) } else { file.persist_noclobber(&path) }?)
         });
-        named.map(drop).or_fail(ErrorKind::Storage, format_args!("could not write {}", path.display()))
+        named
+            .map(drop)
+            .or_fail(ErrorKind::Storage, format_args!("could not write {}", path.display()))
     }
 }
 
@@ -65,6 +79,9 @@ fn temporary_beside(path: &Path) -> io::Result<NamedTempFile> {
     builder.prefix(".bricksink-").suffix(".partial");
     // As any new file, or as the one that it replaces.
     #[cfg(unix)]
-    builder.permissions(path.metadata().map_or(std::os::unix::fs::PermissionsExt::from_mode(0o666), |it| it.permissions()));
+    builder.permissions(
+        path.metadata()
+            .map_or(std::os::unix::fs::PermissionsExt::from_mode(0o666), |it| it.permissions()),
+    );
     builder.tempfile_in(std::path::absolute(path)?.parent().unwrap_or(path))
 }

@@ -4,8 +4,12 @@ use std::time::Duration;
 
 use bricksink_schema::{DataType, Field, Schema, TableName};
 use bricksink_sink::{Context, Error, ErrorKind, Result};
-use bricksink_sql::{Column, Compute, Statement, apply_to_variants, prevent_substitution, quote_identifier, quote_table};
+use bricksink_sql::{
+    Column, Compute, Statement, apply_to_variants, prevent_substitution, quote_identifier,
+    quote_table,
+};
 
+use super::NOT_RUN;
 use crate::SchemaName;
 use crate::cells::loosened;
 use crate::workspace::{OrStop, Workspace};
@@ -29,21 +33,38 @@ pub(super) fn text(table: Option<&TableName>, query: Option<&str>) -> Result<Str
 impl Query {
     /// Asking for no rows gives the columns. It also proves that the text is a query, and so keeps
     /// an export from changing anything.
-    pub(super) async fn plan(workspace: &Workspace, compute: &dyn Compute, text: String, time_limit: Duration) -> Result<Self> {
+    pub(super) async fn plan(
+        workspace: &Workspace,
+        compute: &dyn Compute,
+        text: String,
+        time_limit: Duration,
+    ) -> Result<Self> {
         let default_schema = workspace.connection.default_schema.clone().map(|(schema, _)| schema);
         // The line break ends any comment that ends the query.
         let from = format!("FROM ({text}\n) AS q");
-        let probe = in_schema(Statement::new(format!("SELECT * {from} LIMIT 0")), default_schema.as_ref());
-        let result = compute.execute(&probe.with_repeatable(true), time_limit).await.or_stop("could not run the query")?;
+        let probe =
+            in_schema(Statement::new(format!("SELECT * {from} LIMIT 0")), default_schema.as_ref());
+        let result =
+            compute.execute(&probe.with_repeatable(true), time_limit).await.or_stop(NOT_RUN)?;
         let columns = Schema::new(result.columns.iter().map(field_of).collect::<Result<_>>()?);
-        let columns = columns.or_fail(ErrorKind::Settings, "each column of the result needs a name of its own, given with AS")?;
+        let columns = columns.or_fail(
+            ErrorKind::Settings,
+            "each column of the result needs a name of its own, given with AS",
+        )?;
 
-        let has_variant = columns.fields().iter().any(|it| it.data_type().contains(&|it| *it == DataType::Variant));
+        let has_variant = columns
+            .fields()
+            .iter()
+            .any(|it| it.data_type().contains(&|it| *it == DataType::Variant));
         let selected = columns.fields().iter().map(|field| {
             let name = quote_identifier(field.name());
             format!("{} AS {name}", apply_to_variants("to_json", name.clone(), field.data_type()))
         });
-        let text = if has_variant { format!("SELECT {} {from}", Vec::from_iter(selected).join(", ")) } else { text };
+        let text = if has_variant {
+            format!("SELECT {} {from}", Vec::from_iter(selected).join(", "))
+        } else {
+            text
+        };
         Ok(Self { text, columns, time_limit, default_schema })
     }
 
@@ -53,13 +74,20 @@ impl Query {
 }
 
 fn in_schema(statement: Statement, default: Option<&SchemaName>) -> Statement {
-    default.into_iter().fold(statement, |statement, it| statement.with_default_schema(&it.catalog, &it.schema))
+    default
+        .into_iter()
+        .fold(statement, |statement, it| statement.with_default_schema(&it.catalog, &it.schema))
 }
 
 fn field_of(Column { name, type_text }: &Column) -> Result<Field> {
     // The type of a bare NULL.
-    let text = if ["void", "null"].contains(&&*type_text.to_ascii_lowercase()) { "STRING" } else { type_text };
-    let advice = format_args!("the column {name} cannot be exported; use --query, and CAST it to STRING");
+    let text = if ["void", "null"].contains(&&*type_text.to_ascii_lowercase()) {
+        "STRING"
+    } else {
+        type_text
+    };
+    let advice =
+        format_args!("the column {name} cannot be exported; use --query, and CAST it to STRING");
     let data_type: DataType = text.parse().or_fail(ErrorKind::Settings, advice)?;
     Ok(Field::new(name, loosened(&data_type, &DataType::Variant)))
 }

@@ -18,7 +18,7 @@ const TEXT_BUFFER_BYTES: usize = 256 << 10;
 /// A row group is held in memory until it ends.
 const ROW_GROUP_BYTES: usize = 48 << 20;
 /// What makes a spreadsheet read a cell as a formula, by OWASP's list.
-const FORMULA_STARTS: [char; 7] = ['=', '+', '-', '@', '\t', '\r', '\n'];
+const FORMULA_STARTS: [char; 11] = ['=', '+', '-', '@', '\t', '\r', '\n', '＝', '＋', '－', '＠'];
 const UNWRITABLE: &str = "could not write the export";
 
 pub(super) struct Writer {
@@ -38,7 +38,12 @@ struct Csv {
 }
 
 impl Writer {
-    pub(super) fn new(sink: Sink, format: ExportFormat, columns: &Schema, guards_formulas: bool) -> Result<Self> {
+    pub(super) fn new(
+        sink: Sink,
+        format: ExportFormat,
+        columns: &Schema,
+        guards_formulas: bool,
+    ) -> Result<Self> {
         let mut buffer = String::new();
         let file = match format {
             ExportFormat::Jsonl => File::Text { sink, buffer, csv: None },
@@ -50,8 +55,10 @@ impl Writer {
                 File::Text { sink, buffer, csv: Some(csv) }
             }
             ExportFormat::Parquet => {
-                let properties = WriterProperties::builder().set_compression(Compression::ZSTD(Default::default()));
-                let writer = ArrowWriter::try_new(sink, arrow_schema(columns), Some(properties.build()));
+                let properties = WriterProperties::builder()
+                    .set_compression(Compression::ZSTD(Default::default()));
+                let writer =
+                    ArrowWriter::try_new(sink, arrow_schema(columns), Some(properties.build()));
                 File::Parquet(Box::new(writer.or_fail(ErrorKind::Storage, UNWRITABLE)?))
             }
         };
@@ -75,7 +82,9 @@ impl Writer {
             File::Parquet(writer) => {
                 let written = writer.write(batch);
                 let is_full = writer.memory_size() >= ROW_GROUP_BYTES;
-                written.and_then(|()| if is_full { writer.flush() } else { Ok(()) }).map_err(io::Error::from)
+                written
+                    .and_then(|()| if is_full { writer.flush() } else { Ok(()) })
+                    .map_err(io::Error::from)
             }
         };
         written.or_fail(ErrorKind::Storage, UNWRITABLE)
@@ -84,7 +93,9 @@ impl Writer {
     /// Only this gives Parquet its footer, so an export that failed cannot be read as if whole.
     pub(super) fn finish(self) -> Result<Exported> {
         let (sink, csv) = match self.file {
-            File::Text { mut sink, mut buffer, csv } => (drain(&mut buffer, &mut sink).map(|()| sink), csv),
+            File::Text { mut sink, mut buffer, csv } => {
+                (drain(&mut buffer, &mut sink).map(|()| sink), csv)
+            }
             File::Parquet(writer) => (writer.into_inner().map_err(io::Error::from), None),
         };
         sink.and_then(|mut sink| sink.flush()).or_fail(ErrorKind::Storage, UNWRITABLE)?;
@@ -107,7 +118,8 @@ impl Csv {
     fn write_cell(&mut self, out: &mut String, write: impl FnOnce(&mut String)) {
         let start = out.len();
         write(out);
-        if self.guards_formulas && out[start..].trim_start_matches(' ').starts_with(FORMULA_STARTS) {
+        if self.guards_formulas && out[start..].trim_start_matches(' ').starts_with(FORMULA_STARTS)
+        {
             out.insert(start, '\'');
             self.guarded_cells += 1;
         }

@@ -103,7 +103,8 @@ impl FromStr for PartialName {
         let lacking = 2_usize.saturating_sub(text.matches('.').count());
         let padding = "_.".repeat(lacking);
         let whole = format!("{padding}{}", text.trim()).parse::<TableName>();
-        let mut name = Self::from(whole.map_err(|error| error.to_string().replacen(&padding, "", 1))?);
+        let mut name =
+            Self::from(whole.map_err(|error| error.to_string().replacen(&padding, "", 1))?);
         name.parts.drain(..lacking);
         Ok(name)
     }

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use bricksink_http::Request;
+use bricksink_http::{Client, Request};
 use serde::Deserialize;
 use serde_json::json;
 use tokio::time::Instant;
@@ -20,6 +20,9 @@ const MIN_PAUSE: Duration = Duration::from_millis(100);
 #[serde(default)]
 #[non_exhaustive]
 pub struct ClusterInfo {
+    /// What [`Cluster::new`] takes.
+    #[serde(rename = "cluster_id")]
+    pub id: String,
     /// Its name in the workspace.
     #[serde(rename = "cluster_name")]
     pub name: String,
@@ -32,6 +35,16 @@ pub struct ClusterInfo {
 }
 
 impl Cluster {
+    /// The all-purpose clusters that the caller may see.
+    pub async fn list(client: &Client) -> Result<Vec<ClusterInfo>, Error> {
+        // The other sources are jobs, pipelines and the like, whose clusters take no commands.
+        let request = Request::get("/api/2.1/clusters/list")
+            .with_query("filter_by.cluster_sources", "UI")
+            .with_query("filter_by.cluster_sources", "API");
+        let pages = client.pages(request, "clusters");
+        pages.collect().await.map_err(|error| Error::http("cannot list clusters".into(), error))
+    }
+
     /// Looks the cluster up, without starting it.
     pub async fn info(&self) -> Result<ClusterInfo, Error> {
         let request = Request::get("/api/2.1/clusters/get").with_query("cluster_id", &self.id);

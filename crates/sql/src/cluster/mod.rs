@@ -45,6 +45,9 @@ struct Created {
 }
 
 impl Cluster {
+    /// The rows after which the server cuts a command's result off.
+    pub const MAX_ROWS: usize = 1000;
+
     /// Takes the cluster's id, or its HTTP path (`sql/protocolv1/o/WORKSPACE/ID`).
     pub fn new(client: Client, id: &str) -> Self {
         Self { client, id: id.rsplit('/').next().unwrap_or(id).to_owned() }

@@ -10,9 +10,9 @@ async fn query(server: &ScriptedServer, manifest: Value) -> Result<ArrowResult, 
     server.expect("POST /api/2.0/sql/statements", Reply::json(json!({"statement_id": "s"})));
     let done = json!({"status": {"state": "SUCCEEDED"}, "manifest": manifest});
     server.expect("GET /api/2.0/sql/statements/s", Reply::json(done));
-    Warehouse::new(server.client(), "w")
-        .query_arrow(&Statement::new("SELECT"), Duration::from_secs(9))
-        .await
+    let warehouse = Warehouse::new(server.client(), "w");
+    let id = warehouse.submit_arrow(&Statement::new("SELECT")).await?;
+    warehouse.wait_arrow(&id, Duration::from_secs(9)).await
 }
 
 fn link(storage: &ScriptedServer, path: &str, next: Option<u32>) -> Reply {
