@@ -9,7 +9,8 @@ mod terminal;
 use std::process::ExitCode;
 
 use crate::exit::Exit;
-use crate::flags::Cli;
+use crate::flags::{Cli, Command};
+use crate::terminal::LogFormat;
 
 /// Buffers of a few megabytes come and go all the time, and the system allocator would hand each
 /// back to the kernel and fault it in again.
@@ -18,7 +19,8 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 fn main() -> ExitCode {
     let cli = Cli::from_flags_environment_and_config();
-    terminal::start_logging(cli.verbosity());
+    let format = if let Command::Run(run) = &cli.command { run.log_format } else { LogFormat::Text };
+    terminal::start_logging(cli.verbosity(), format);
     run(cli).unwrap_or_else(|error| Exit::report(&error)).into()
 }
 

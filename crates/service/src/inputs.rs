@@ -3,21 +3,26 @@
 use std::fs::File;
 use std::io::{IsTerminal, Read, Seek};
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use bricksink_sink::{Context, Error, ErrorKind, Result};
 use bricksink_source::{Chain, Files, Memory, Reading, Source, Stream, expand, is_pipe};
 
 use crate::InputOptions;
+use crate::sources::Endless;
 
 pub(crate) const STDIN: &str = "stdin";
 
 /// The inputs in the order given.
+#[derive(Default)]
 pub(crate) struct Inputs {
     before_stdin: Vec<PathBuf>,
     pub(crate) has_stdin: bool,
     after_stdin: Vec<PathBuf>,
     /// All of stdin, if it has to be read twice and no spool holds it.
     stdin_copy: Option<File>,
+    /// Takes the place of all the others.
+    pub(crate) endless: Option<Arc<dyn Endless>>,
 }
 
 impl Inputs {
@@ -37,8 +42,14 @@ impl Inputs {
             before_stdin,
             has_stdin,
             after_stdin: after_stdin.unwrap_or_default(),
-            stdin_copy: None,
+            ..Self::default()
         })
+    }
+
+    /// Fails if the input's settings cannot work.
+    pub(crate) fn endless(input: Arc<dyn Endless>) -> Result<Self> {
+        input.validate()?;
+        Ok(Self { endless: Some(input), ..Self::default() })
     }
 
     pub(crate) fn has_files(&self) -> bool {

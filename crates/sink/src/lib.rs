@@ -34,10 +34,12 @@
 
 mod batch;
 mod custody;
+mod edited;
 mod engine;
 mod error;
 mod journal;
 mod monitor;
+mod observer;
 mod outcome;
 mod place;
 mod push;
@@ -47,9 +49,11 @@ mod state;
 
 pub use batch::{Batch, BatchId, Notes, from_stored, random_name, to_stored};
 pub use custody::Custody;
+pub use edited::edited;
 pub use engine::{Pipeline, RejectLimit};
 pub use error::{Context, Error, ErrorKind, Result, blocking};
 pub use monitor::{Monitor, Summary, Totals};
+pub use observer::Observer;
 pub use outcome::{Outcome, Refusal};
 pub use place::{place_of, without_indexes};
 pub use push::{Producer, Receipt, Rejected};

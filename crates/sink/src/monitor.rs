@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex, MutexGuard};
+use std::time::Instant;
 
 use bricksink_record::FieldUse;
 use bricksink_schema::Schema;
@@ -11,7 +12,7 @@ use bricksink_spool::Spool;
 use serde::Serialize;
 
 use crate::journal::{BatchEntry, Ledger, lock};
-use crate::{BatchId, Outcome, State};
+use crate::{BatchId, Observer, Outcome, State};
 
 /// Where every record is: `read = delivered + rejected + superseded + dropped + pending`.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize)]
@@ -60,9 +61,15 @@ pub struct Summary {
 #[derive(Clone, Default)]
 pub struct Monitor {
     tally: Arc<Mutex<Tally>>,
+    observer: Option<Arc<dyn Observer>>,
 }
 
 impl Monitor {
+    /// A monitor that also tells an observer what happens.
+    pub fn with_observer(observer: Arc<dyn Observer>) -> Self {
+        Self { observer: Some(observer), ..Self::default() }
+    }
+
     /// Counts what earlier runs left in this state as pending.
     pub fn watch(&self, state: &State) {
         let mut tally = self.tally();
@@ -114,6 +121,24 @@ impl Monitor {
         }
     }
 
+    pub(crate) fn tell(&self, what: impl FnOnce(&dyn Observer)) {
+        self.observer.as_deref().map_or((), what);
+    }
+
+    /// Tells of a batch whose letters have just been published. This blocks.
+    pub(crate) fn tell_of_release(&self, state: &State, batch: &BatchId) {
+        self.tell(|observer| {
+            let sent = self.tally().sealed.get(batch).and_then(|it| Some((it.bytes, it.sealed_at?)));
+            if let Some((bytes, sealed_at)) = sent {
+                observer.delivered(bytes, sealed_at.elapsed());
+            }
+            for name in state.letter_files(batch) {
+                let letters = state.dlq.letters_in(&name).map_while(Result::ok);
+                letters.for_each(|stored| observer.rejected(&stored.letter));
+            }
+        });
+    }
+
     pub(crate) fn tally(&self) -> MutexGuard<'_, Tally> {
         lock(&self.tally)
     }
@@ -148,12 +173,15 @@ struct Held {
     /// Those that the spool still counts in its backlog.
     spooled: u64,
     fields: Option<FieldUse>,
+    /// The size of their input.
+    bytes: u64,
+    sealed_at: Option<Instant>,
 }
 
 impl Held {
     fn of(batch: &BatchEntry) -> Self {
         let spooled = batch.spans.iter().map(spooled_records).sum();
-        Self { pending: batch.records(), rejects: batch.rejected.len(), spooled, fields: None }
+        Self { pending: batch.records(), rejects: batch.rejected.len(), spooled, ..Self::default() }
     }
 }
 
@@ -183,7 +211,12 @@ impl Tally {
         self.open.fields.get_or_insert_default().merge(fields);
     }
 
+    pub(crate) fn add_bytes(&mut self, bytes: u64) {
+        self.open.bytes += bytes;
+    }
+
     pub(crate) fn seal(&mut self, id: &BatchId) {
+        self.open.sealed_at = Some(Instant::now());
         self.sealed.insert(id.clone(), std::mem::take(&mut self.open));
     }
 

@@ -5,6 +5,6 @@ mod progress;
 pub(crate) mod summary;
 mod text;
 
-pub(crate) use self::logging::start_logging;
+pub(crate) use self::logging::{LogFormat, PIPELINE_LOGS, start_logging};
 pub(crate) use self::progress::Progress;
 pub(crate) use self::text::{counted, print_json, print_table, printable, shortened};

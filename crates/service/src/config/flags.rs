@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::convert::Infallible;
 use std::ffi::OsString;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use bricksink_sink::Result;
 use clap::builder::BoolishValueParser;
@@ -14,6 +14,8 @@ use super::section::key_of;
 use super::{Config, Section};
 
 const CONFIG: &str = "config_file";
+/// The id of an argument that names a file of pipelines, which is then the config file too.
+pub(crate) const PIPELINES_FILE: &str = "pipelines_file";
 /// Settings whose variables the client reads, since a named profile or connection overrides them.
 const STANDARD_SETTINGS: [&str; 5] = ["host", "profile", "warehouse", "cluster", "zerobus-endpoint"];
 
@@ -27,13 +29,21 @@ pub fn with_environment_and_config(command: Command, arguments: &[OsString]) -> 
     let first_pass = with_variables(command.clone().arg(config_flag(None))).ignore_errors(true);
     // Only --help and --version fail here, and those must work whatever the file holds.
     let Ok(given) = first_pass.try_get_matches_from(arguments) else { return Ok(command.arg(config_flag(None))) };
-    let config = match given.get_one::<PathBuf>(CONFIG) {
+    let config = match pipelines_file(&given).or(given.get_one::<PathBuf>(CONFIG).map(PathBuf::as_path)) {
         Some(path) => Some(Config::read(path)?),
         None => Config::of_user()?,
     };
     config.iter().try_for_each(|config| config.check_defaults(&command))?;
     let defaults = config.as_ref().and_then(Config::defaults);
     Ok(with_defaults(with_variables(command), &given, defaults.as_ref()).arg(config_flag(config.as_ref())))
+}
+
+/// The file of `run FILE` or of `check FILE.toml`.
+fn pipelines_file(given: &ArgMatches) -> Option<&Path> {
+    let (command, given) = given.subcommand()?;
+    let first = |id| given.try_get_raw(id).ok().flatten()?.next().map(Path::new);
+    let is_toml = |path: &&Path| path.extension().is_some_and(|it| it.eq_ignore_ascii_case("toml"));
+    first(PIPELINES_FILE).or_else(|| first("inputs").filter(|_| command == "check").filter(is_toml))
 }
 
 impl Config {

@@ -8,7 +8,7 @@ use bricksink_sink::{Error, Result};
 use clap::error::ContextKind;
 use clap::{Arg, ArgAction, ArgMatches, Args, Command, ValueHint};
 
-use super::value::Entry;
+use super::value::{Entry, Value};
 use super::{Config, error_at, flags};
 
 /// How alike two names must be for one to be offered in place of the other.
@@ -23,13 +23,15 @@ pub struct Section {
     heading: String,
     line: usize,
     pub(super) entries: Vec<Entry>,
+    /// The keys of the parts that were split off, which a misspelled key may have meant.
+    other_keys: Vec<String>,
 }
 
 impl Section {
     pub(super) fn new(config: &Config, kind: Option<&str>, table: &Entry, entries: &[Entry]) -> Self {
         let name = table.key.clone();
         let heading = kind.map_or_else(|| format!("[{name}]"), |kind| format!("[{kind}.{name}]"));
-        Self { config: config.clone(), name, heading, line: table.line, entries: entries.to_vec() }
+        Self { config: config.clone(), name, heading, line: table.line, entries: entries.to_vec(), other_keys: Vec::new() }
     }
 
     /// The NAME in `[kind.NAME]`.
@@ -72,7 +74,32 @@ impl Section {
         let command = T::augment_args(bare_command());
         let is_own = |entry: &Entry| command.get_arguments().any(|flag| entry.is(&key_of(flag)));
         let (own, rest) = self.entries.iter().cloned().partition(is_own);
-        (Self { entries: own, ..self.clone() }, Self { entries: rest, ..self.clone() })
+        let other_keys = self.other_keys.iter().cloned().chain(command.get_arguments().map(key_of)).collect();
+        (Self { entries: own, ..self.clone() }, Self { entries: rest, other_keys, ..self.clone() })
+    }
+
+    /// Like [`parse`](Self::parse), for keys that no variable and no default may supply.
+    pub(crate) fn parse_alone<T: Args>(&self) -> Result<T> {
+        T::from_arg_matches(&self.read(T::augment_args(bare_command()))?).map_err(|error| self.refusal(&error))
+    }
+
+    /// For a flag whose name the table needs for something else.
+    pub(crate) fn with_key_read_as(mut self, key: &str, flag: &str) -> Self {
+        self.entries.iter_mut().filter(|entry| entry.is(key)).for_each(|entry| flag.clone_into(&mut entry.key));
+        self.other_keys.push(key.to_owned());
+        self
+    }
+
+    pub(crate) fn keys(&self) -> impl Iterator<Item = &str> {
+        self.entries.iter().map(|entry| &*entry.key)
+    }
+
+    /// Whether `key` is a table in which `member` is a number or a boolean.
+    pub(crate) fn is_unquoted(&self, key: &str, member: &str) -> bool {
+        self.entries.iter().filter(|entry| entry.is(key)).any(|entry| match &entry.value {
+            Value::Table(members) => members.iter().any(|it| it.key == member && it.is_unquoted),
+            _ => false,
+        })
     }
 
     /// An error at the line of `key` or, if the table lacks it, of the heading.
@@ -93,7 +120,7 @@ impl Section {
     }
 
     pub(super) fn unknown<'a>(&self, entry: &Entry, flags: impl IntoIterator<Item = &'a Arg>) -> Error {
-        let suggestion = suggestion(&entry.key, flags.into_iter().map(key_of));
+        let suggestion = suggestion(&entry.key, flags.into_iter().map(key_of).chain(self.other_keys.iter().cloned()));
         self.error(&entry.key, format!("unknown key `{}` in {self}{suggestion}", entry.key))
     }
 

@@ -7,6 +7,8 @@ pub(super) struct Entry {
     pub(super) key: String,
     pub(super) line: usize,
     pub(super) value: Value,
+    /// Whether the value is a number or a boolean, and not a string that spells one.
+    pub(super) is_unquoted: bool,
 }
 
 #[derive(Clone)]
@@ -33,6 +35,7 @@ fn entries(table: &DeTable<'_>, line_of: &impl Fn(usize) -> usize) -> Vec<Entry>
         key: key.get_ref().to_string(),
         line: line_of(key.span().start),
         value: Value::of(value.get_ref(), line_of),
+        is_unquoted: matches!(value.get_ref(), DeValue::Integer(_) | DeValue::Float(_) | DeValue::Boolean(_)),
     });
     entries.collect()
 }

@@ -53,7 +53,19 @@ pub struct LoadOptions {
 /// Delivers what earlier runs left unfinished, then the inputs. The totals are in `control`, also
 /// after a failure.
 pub async fn load(options: &LoadOptions, control: &Control) -> Result<()> {
-    let inputs = Inputs::resolve(&options.input)?;
+    load_from(options, Inputs::resolve(&options.input)?, control).await
+}
+
+/// Refuses settings that cannot work, without the network or credentials.
+pub(crate) fn validate(options: &LoadOptions) -> Result<()> {
+    options.schema.read()?;
+    match options.zerobus.route()? {
+        Route::Copy => options.mapping.add_to(options.change.intent())?.validate(),
+        Route::Zerobus => zerobus::check_is_plain_append(options).and(options.zerobus.encoding().map(drop)),
+    }
+}
+
+pub(crate) async fn load_from(options: &LoadOptions, inputs: Inputs, control: &Control) -> Result<()> {
     let workspace = Workspace::new(&options.connection)?;
     let table = workspace.table(&options.table)?;
     let folder =

@@ -1,6 +1,6 @@
 //! What to read, and how its values convert.
 
-use bricksink_record::{BinaryText, Booleans, EpochUnit, Format, FormatOptions, Rules};
+use bricksink_record::{BinaryText, Booleans, EpochUnit, FieldEdits, Format, FormatOptions, Rules};
 use bricksink_schema::Schema;
 use bricksink_sink::{Context, ErrorKind, Result};
 use bricksink_source::Reading;
@@ -33,6 +33,9 @@ pub struct InputOptions {
     #[command(flatten)]
     #[expect(missing_docs, reason = "clap would show it as the command's description")]
     pub conversion: ConversionOptions,
+    /// What a pipeline does to the records' fields. It has no flag.
+    #[arg(skip)]
+    pub fields: FieldEdits,
 }
 
 /// The choices that the conversion rules leave open.
@@ -51,6 +54,9 @@ pub struct ConversionOptions {
     /// Numbers in text are written as 1.234,5
     #[arg(long)]
     pub decimal_comma: bool,
+    /// Numbers in text are written as 1,234.5
+    #[arg(long)]
+    pub decimal_point: bool,
     /// strict, or literal-true: only `true` is true, and any other value false [default: strict]
     #[arg(long, value_name = "RULE")]
     pub booleans: Option<Booleans>,
@@ -72,8 +78,9 @@ impl InputOptions {
             no_header: self.no_header,
             null: self.null.clone(),
             columns: columns.map(|column| column.name().to_owned()).collect(),
+            prefers_lines: false,
         };
-        let rules = self.conversion.over(Rules::default());
+        let rules = self.conversion.over(Rules { fields: self.fields.clone(), ..Rules::default() });
         let reading = Reading { format, charset: self.charset.clone(), rules, intent };
         reading.validate().or_fail(ErrorKind::Settings, "the input's settings are wrong")?;
         Ok(reading)
@@ -92,7 +99,9 @@ impl ConversionOptions {
             timezone: self.timezone.clone().or(rules.timezone),
             binary: self.binary.unwrap_or(rules.binary),
             max_record_bytes: max_record_bytes.unwrap_or(rules.max_record_bytes),
-            decimal_comma: self.decimal_comma || rules.decimal_comma,
+            decimal_comma: self.decimal_comma || rules.decimal_comma && !self.decimal_point,
+            decimal_point: self.decimal_point || rules.decimal_point && !self.decimal_comma,
+            fields: rules.fields,
         }
     }
 }

@@ -1,5 +1,7 @@
 //! What every route does with a command's inputs: lock the state, spool stdin, run the pipeline.
 
+mod endless;
+
 use std::time::Duration;
 
 use bricksink_sink::{
@@ -9,6 +11,7 @@ use bricksink_source::{Chain, Intake, Memory, Reading, Source};
 use bricksink_spool::Limits;
 use tokio::sync::watch;
 
+use self::endless::Flowing;
 use crate::inputs::{Inputs, STDIN};
 use crate::{Control, DeliveryOptions, RunOptions};
 
@@ -24,6 +27,9 @@ pub(crate) struct Job<'a> {
     limits: &'a RunOptions,
     /// Gets the outcome of spooling stdin, once that has been started.
     pub(crate) pump: Option<watch::Receiver<Option<Result<()>>>>,
+    /// The endless input, if it had to be started before the run.
+    pub(crate) flowing: Option<Flowing>,
+    folder: PipelineFolder,
 }
 
 impl<'a> Job<'a> {
@@ -42,14 +48,18 @@ impl<'a> Job<'a> {
         let intake = Intake::new(spool, delivery.when_full.unwrap_or_default());
         control.monitor().watch(&state);
         control.monitor().watch_intake(intake.clone());
-        Ok(Self { inputs, state, intake, control, delivery, limits, pump: None })
+        Ok(Self { inputs, state, intake, control, delivery, limits, pump: None, flowing: None, folder: folder.clone() })
     }
 
     /// Passes on what a look at the destination found. An outage is no reason to leave stdin unread
     /// or to give up under store-and-forward, so it then gives `None`.
     pub(crate) fn despite_outage<T>(&self, found: Result<T>) -> Result<Option<T>> {
-        let goes_on = self.inputs.has_stdin || self.delivery.store_and_forward;
+        let endless = self.inputs.endless.as_ref();
+        let goes_on = self.inputs.has_stdin || self.delivery.store_and_forward || endless.is_some();
+        let spools_anyway = endless.is_some_and(|input| input.is_spooled());
         match found {
+            // The run meets the failure again, and by then its listener is up.
+            Err(_) if spools_anyway => Ok(None),
             Err(error) if goes_on && error.kind() == ErrorKind::Transient => Ok(None),
             found => found.map(Some),
         }
@@ -82,6 +92,13 @@ impl<'a> Job<'a> {
         reading: &Reading,
         memory: Memory,
     ) -> Result<()> {
+        if let Some(input) = self.inputs.endless.clone() {
+            if destination.is_all_or_nothing() {
+                let message = "--mode replace needs all of the input, and this one never ends";
+                return Err(Error::new(ErrorKind::Settings, message));
+            }
+            return self.run_endless(input, destination, reading).await;
+        }
         let memory =
             if self.delivery.force && memory == Memory::Remember { Memory::Force } else { memory };
         let is_spooled = self.inputs.has_stdin && !destination.is_all_or_nothing();
