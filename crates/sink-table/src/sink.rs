@@ -13,7 +13,7 @@ use crate::convert::{Rows, TableEncoder};
 use crate::delivery::Delivery;
 use crate::staging::{StagingVolume, TableBatch, TemporaryTables};
 use crate::table::{Server, Target};
-use crate::{CopyOptions, Intent};
+use crate::{CopyOptions, Intent, Mode};
 
 /// What a [`TableDestination`](crate::TableDestination) opens. Only the engine calls it.
 pub struct TableSink {
@@ -45,6 +45,11 @@ impl Sink for TableSink {
         Some(self.connection.target.view().columns.decoded.clone())
     }
 
+    fn place_of_claims(&self) -> Option<String> {
+        let is_append = self.connection.intent.mode == Mode::Append;
+        is_append.then(|| self.connection.volume.shared_folder().to_string())
+    }
+
     fn batching(&self) -> Batching {
         self.batching
     }
@@ -74,6 +79,9 @@ impl Sink for TableSink {
         Ok(Box::pin(async move {
             let is_uploaded = match writer {
                 Some(writer) => writer.is_uploaded().await,
+                None if batch.is_claimed() => {
+                    return Delivery::new(connection, batch, false)?.leave_to_group().await;
+                }
                 None => false,
             };
             Delivery::new(connection, batch, is_uploaded)?.run().await
@@ -88,7 +96,14 @@ impl Sink for TableSink {
 
     async fn clean_up(&self, batch: &Batch) {
         let volume = &self.connection.volume;
-        if let Err(error) = async { volume.remove(&volume.folder_for(batch.id())?).await }.await {
+        let claims: Vec<_> = batch.spans().filter_map(|(_, span)| span.claim()).collect();
+        let removed = async {
+            if !claims.is_empty() && self.connection.intent.mode == Mode::Append {
+                volume.remove_claims(&claims).await?;
+            }
+            volume.remove(&volume.folder_for(batch.id())?).await
+        };
+        if let Err(error) = removed.await {
             tracing::debug!("left for later: {}", error.with_causes());
         }
     }

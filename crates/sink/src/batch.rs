@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::journal::{BatchEntry, Journal};
-use crate::{Context, Custody, ErrorKind, Outcome, RecordSet, Result, blocking};
+use crate::{Context, Custody, Error, ErrorKind, Outcome, RecordSet, Result, blocking};
 
 /// Names a batch everywhere: in the journal, in staging folders and in the dead-letter queue.
 ///
@@ -89,9 +89,35 @@ impl Batch {
     }
 
     /// Reads one of the batch's chunks again, or `None` if its input has changed. This blocks.
+    ///
+    /// Its fields are [`edited`](crate::edited()), so decode it under its own span's input.
     pub fn reread(&self, span: &Span) -> Result<Option<Chunk>> {
+        let chunk = self.reread_unedited(span)?;
+        Ok(chunk.map(|chunk| crate::edited(&chunk).map_or(chunk, |(edited, _)| edited)))
+    }
+
+    pub(crate) fn reread_unedited(&self, span: &Span) -> Result<Option<Chunk>> {
         let failure = format_args!("could not read {} again", span.input.name);
         self.history.reread(span).or_fail(ErrorKind::Input, failure)
+    }
+
+    /// Whether the records are from an input that other processes share. Each span then has a
+    /// [`Claim`](bricksink_source::Claim), and may be delivered by one of them too.
+    pub fn is_claimed(&self) -> bool {
+        self.entry.spans.iter().any(|span| span.claim().is_some())
+    }
+
+    /// Fails, so that the engine connects again, if another process may have taken the records over.
+    pub async fn check_owned(&self) -> Result<()> {
+        let batch = self.clone();
+        if !self.is_claimed()
+            || blocking(move || Ok(batch.history.owns(&batch.entry.spans))).await?
+        {
+            return Ok(());
+        }
+        let message =
+            format!("another process may have taken over the records of batch {}", self.id());
+        Err(Error::new(ErrorKind::Reconnect, message))
     }
 
     /// The plan and the outcome so far, as last saved. At first, the plan is the one from sealing.

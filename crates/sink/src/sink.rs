@@ -64,6 +64,11 @@ pub trait Sink: Send + Sync + 'static {
     /// How to cut the input.
     fn batching(&self) -> Batching;
 
+    /// How much input an encoder gets at a time.
+    fn chunk_limits(&self) -> ChunkLimits {
+        self.batching().chunk_limits()
+    }
+
     /// Makes an encoder that one worker thread uses for chunks laid out like `input`.
     fn encoder(&self, input: &Input) -> Result<Box<dyn Encoder<Piece<Self>>>>;
 
@@ -187,7 +192,8 @@ impl Batching {
         bricksink_record::rows_within(schema, 2 * CHUNK_BYTES).min(1 << 16)
     }
 
-    pub(crate) fn chunk_limits(&self) -> ChunkLimits {
+    /// The largest chunks that suit these batches.
+    pub fn chunk_limits(&self) -> ChunkLimits {
         let batch_bytes = self.max_bytes.and_then(|bytes| usize::try_from(bytes).ok());
         let bytes = batch_bytes.map_or(CHUNK_BYTES, |bytes| bytes.min(CHUNK_BYTES));
         ChunkLimits { bytes, records: self.chunk_records }

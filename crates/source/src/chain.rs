@@ -1,6 +1,7 @@
+use std::sync::Arc;
 use std::time::Duration;
 
-use crate::{ChunkLimits, Mark, Marks, Next, Progress, Result, Source};
+use crate::{ChunkLimits, Group, Mark, Marks, Next, Progress, Result, Source};
 
 /// Reads several sources one after another.
 pub struct Chain {
@@ -56,6 +57,11 @@ impl Source for Chain {
 
     fn finish(&mut self) -> Vec<Mark> {
         self.members.iter_mut().flat_map(|member| member.finish()).collect()
+    }
+
+    // A shared input never ends, so a chain can read only one.
+    fn group(&self) -> Option<Arc<dyn Group>> {
+        self.members.iter().find_map(|member| member.group())
     }
 }
 

@@ -6,7 +6,7 @@ use bricksink_spool::Position;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use crate::Mark;
+use crate::{Claim, Mark};
 
 /// Where records come from, and how they are to be understood.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -57,6 +57,8 @@ pub enum Origin {
         /// The edited export that replaces their records.
         edited: Option<PathBuf>,
     },
+    /// With the [`Group`](crate::Group) that shares it.
+    Group,
     /// Nowhere.
     Stream,
 }
@@ -96,6 +98,7 @@ pub(crate) enum Extent {
         ids: Vec<String>,
         digest: u64,
     },
+    Claimed(Claim),
     /// Records that cannot be read again.
     None,
 }
@@ -104,6 +107,19 @@ impl Span {
     /// The span of records that cannot be read again.
     pub fn new(input: Arc<Input>, first_line: u64, records: u64) -> Self {
         Self { input, first_line, records, extent: Extent::None }
+    }
+
+    /// The span of records that a [`Group`](crate::Group) knows by this claim.
+    pub fn claimed(input: Arc<Input>, first_line: u64, records: u64, claim: Claim) -> Self {
+        Self { input, first_line, records, extent: Extent::Claimed(claim) }
+    }
+
+    /// The records' claim, if their input is shared with other processes.
+    pub fn claim(&self) -> Option<&Claim> {
+        match &self.extent {
+            Extent::Claimed(claim) => Some(claim),
+            _ => None,
+        }
     }
 
     /// Whether the records count in a spool's backlog until they are released.
@@ -121,7 +137,7 @@ pub struct Chunk {
     pub records: Records,
     /// What to store once they are delivered.
     pub marks: Vec<Mark>,
-    /// For replayed dead letters, where each record first came from. Otherwise empty.
+    /// Where each record is from, if the span cannot tell, as for replayed dead letters. Otherwise empty.
     pub places: Vec<Place>,
     /// Their size in memory.
     pub bytes: usize,
@@ -151,10 +167,10 @@ pub(crate) fn size(records: &Records) -> usize {
     }
 }
 
-/// What a dead letter keeps when it is rejected again.
+/// Where a record is from, which a dead letter keeps when it is rejected again.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Place {
-    /// The letter's id.
+    /// The letter's id. It is empty for a record that was never a letter.
     pub id: String,
     /// The input that the record first came from.
     pub source: String,

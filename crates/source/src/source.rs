@@ -1,8 +1,9 @@
 use std::fmt;
 use std::path::PathBuf;
+use std::sync::Arc;
 use std::time::Duration;
 
-use crate::{Chunk, ChunkLimits, Mark, Marks, Result};
+use crate::{Chunk, ChunkLimits, Group, Mark, Marks, Result};
 
 /// An input that can go back to a checkpoint.
 pub trait Source: Send {
@@ -21,6 +22,11 @@ pub trait Source: Send {
     fn finish(&mut self) -> Vec<Mark> {
         Vec::new()
     }
+
+    /// The processes that share this input, if others may read it too.
+    fn group(&self) -> Option<Arc<dyn Group>> {
+        None
+    }
 }
 
 impl<S: Source + ?Sized> Source for Box<S> {
@@ -38,6 +44,10 @@ impl<S: Source + ?Sized> Source for Box<S> {
 
     fn finish(&mut self) -> Vec<Mark> {
         (**self).finish()
+    }
+
+    fn group(&self) -> Option<Arc<dyn Group>> {
+        (**self).group()
     }
 }
 

@@ -21,6 +21,7 @@ const UNCONVERTIBLE: &str = "could not convert the records";
 pub struct Rows {
     pub(crate) view: Arc<View>,
     pub(crate) group: RowGroup,
+    pub(crate) is_claimed: bool,
 }
 
 /// A chunk in the shape of the staged files.
@@ -71,11 +72,12 @@ impl Converter {
         Ok(Converted { rows, rejects: decoded.rejects, fields: decoded.fields })
     }
 
-    fn encode_rows(&self, converted: Converted) -> Result<Encoded<Rows>> {
+    fn encode_rows(&self, converted: Converted, chunk: &Chunk) -> Result<Encoded<Rows>> {
         let Converted { rows, rejects, fields } = converted;
         let piece = Rows {
             view: Arc::clone(&self.view),
             group: staging::encode(&self.view.encoder, &rows)?,
+            is_claimed: chunk.span.claim().is_some(),
         };
         Ok(Encoded { piece, accepted: rows.num_rows(), rejects, fields })
     }
@@ -83,7 +85,7 @@ impl Converter {
 
 impl Encoder<Rows> for Converter {
     fn encode(&mut self, chunk: &Chunk) -> Result<Encoded<Rows>> {
-        self.convert(chunk).and_then(|converted| self.encode_rows(converted))
+        self.convert(chunk).and_then(|converted| self.encode_rows(converted, chunk))
     }
 }
 
@@ -139,6 +141,6 @@ impl Encoder<Rows> for TableEncoder {
         {
             converted = self.convert(chunk)?;
         }
-        self.converter.encode_rows(converted)
+        self.converter.encode_rows(converted, chunk)
     }
 }

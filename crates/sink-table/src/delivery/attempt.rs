@@ -39,6 +39,9 @@ pub(super) enum Verdict {
 
 impl Delivery {
     pub(super) async fn attempt(&mut self, step: &mut Step) -> Result<Verdict> {
+        if let Some(refusal) = self.screen(step).await? {
+            return Ok(Verdict::RowsRefused(refusal));
+        }
         let (mut pauses, mut conflicts, mut throttled) = (PAUSES.into_iter(), 0, Duration::ZERO);
         loop {
             let error = match self.try_once(step).await {
@@ -121,19 +124,16 @@ impl Delivery {
         let values =
             Values { columns: &columns, intent: &connection.intent, shape: shape.as_ref() };
         let text = if self.mode() == Mode::Append {
+            let folder = if self.appends_claims() {
+                connection.volume.shared_folder().clone()
+            } else {
+                self.folder()?
+            };
             if !self.is_uploaded {
-                connection
-                    .volume
-                    .upload_all(self.batch.folder(), &step.files, &self.folder()?)
-                    .await?;
+                connection.volume.upload_all(self.batch.folder(), &step.files, &folder).await?;
                 self.is_uploaded = true;
             }
-            sql::copy_into(
-                table,
-                values,
-                (&self.plan.folder, &step.files),
-                &connection.copy_options,
-            )
+            sql::copy_into(table, values, (folder.as_str(), &step.files), &connection.copy_options)
         } else {
             self.fence(step).await?;
             let name = step.attempt_folder.insert(format!("attempt-{}", random_name()));
@@ -144,6 +144,8 @@ impl Delivery {
                 .source(sql::read_folder(folder.as_str()), &columns)
                 .await?;
             let Some(text) = sql::write_from(table, values, &source) else { return Ok(None) };
+            // Sent after another process has gone on, it would undo newer changes.
+            self.batch.check_owned().await?;
             text
         };
         step.attempt = Attempt::Submitting;
@@ -182,6 +184,8 @@ impl Delivery {
     fn wrong_count(&self, step: &Step, result: &ResultSet) -> Option<u64> {
         let (written, rows) = (result.count("num_affected_rows")?, step.rows());
         let is_right = match (self.mode(), &step.shape) {
+            // Another process may have loaded any of the files.
+            (Mode::Append, _) if self.appends_claims() => written <= rows,
             (Mode::Append, _) => written == rows || written == 0 && step.in_doubt,
             (Mode::Replace, _) => written == rows,
             // A key can match several rows, and a row that is old or has only keys changes nothing.

@@ -11,7 +11,7 @@ use super::{Delivery, Step};
 use crate::Mode;
 use crate::failure::Failure;
 use crate::sql::{self, Rule, Values, Violations};
-use crate::staging::volume;
+use crate::staging::{FILE_BYTES, volume};
 
 /// Enough to find a few bad rows in a million. Past it, the fault is unlikely to be in a few rows.
 const MOST_HALVINGS: u32 = 64;
@@ -46,6 +46,9 @@ impl Delivery {
         if !found.is_empty() {
             return self.set_aside(step, found).await;
         }
+        if self.appends_claims() {
+            return self.sift(step, refusal).await;
+        }
         if step.records.len() == 1 {
             let reason = refusal.to_string();
             step.records
@@ -71,7 +74,7 @@ impl Delivery {
             step.files.clone()
         } else {
             let (staged, rows) = (self.staged_rows(), self.rows_of(&step.records));
-            blocking(move || copy_rows(&staged, &rows, "search", true)).await?
+            blocking(move || copy_rows(&staged, &rows, ("search", FILE_BYTES), true)).await?
         };
         let folder = volume::join(&self.folder()?, &format!("search-{}", random_name()))?;
         connection.volume.upload_all(self.batch.folder(), &files, &folder).await?;
@@ -80,7 +83,8 @@ impl Delivery {
         let mut found = BTreeMap::new();
         loop {
             let first = found.last_key_value().map_or(0, |(row, _)| row + 1);
-            let page = server.query(&violations.query(&server.table, &source, first, limit)).await?;
+            let page =
+                server.query(&violations.query(&server.table, &source, first, limit)).await?;
             for cells in &page {
                 let number = |cell: usize| cells.get(cell)?.as_ref()?.parse::<u32>().ok();
                 let rule = number(1).and_then(|rule| violations.rules.get(rule as usize));

@@ -5,6 +5,7 @@
 //! plan is saved before every statement is sent, so a crash can come at any point.
 
 mod attempt;
+mod claimed;
 mod isolate;
 mod plan;
 mod prepare;

@@ -13,7 +13,7 @@ use parquet::arrow::ArrowWriter;
 use super::{Delivery, Step};
 use crate::Mode;
 use crate::change::{ChangeIndex, Round, source_rows};
-use crate::staging::{self, FILE_BYTES, Rewriter, StagedFile, StagedRows, UNWRITABLE};
+use crate::staging::{self, Rewriter, StagedFile, StagedRows, UNWRITABLE};
 use crate::table::{ROW, guards};
 
 impl Delivery {
@@ -23,14 +23,15 @@ impl Delivery {
             self.check_replace()?;
         }
         if !self.mode().has_keys() && !part.is_empty() && part == self.staged() {
-            return Ok(Step::new(part, self.plan.files.clone(), None));
+            return self.step_of(part, self.plan.files.clone());
         }
         self.is_uploaded = false;
         let (prefix, staged) = (self.plan.next_prefix(), self.staged_rows());
         if !self.mode().has_keys() {
-            let rows = self.rows_of(&part);
-            let files = blocking(move || copy_rows(&staged, &rows, &prefix, false)).await?;
-            return Ok(Step::new(part, files, None));
+            let (rows, file_bytes) = (self.rows_of(&part), self.file_bytes());
+            let files =
+                blocking(move || copy_rows(&staged, &rows, (&prefix, file_bytes), false)).await?;
+            return self.step_of(part, files);
         }
         let index = self.change_index().await?;
         let guards = guards(&self.columns, &self.connection.target.view().constraints, self.mode());
@@ -60,14 +61,14 @@ impl Delivery {
 pub(super) fn copy_rows(
     staged: &StagedRows,
     wanted: &BooleanBuffer,
-    prefix: &str,
+    (prefix, file_bytes): (&str, u64),
     is_numbered: bool,
 ) -> Result<Vec<StagedFile>> {
     let number = is_numbered.then(|| Arc::new(Field::new(ROW, DataType::Int64, false)));
     let schema = Arc::new(Schema::new(
         staged.schema.fields().iter().cloned().chain(number).collect::<Vec<_>>(),
     ));
-    let mut files = Rewriter::new(&staged.folder, prefix, Arc::clone(&schema), FILE_BYTES)?;
+    let mut files = Rewriter::new(&staged.folder, prefix, Arc::clone(&schema), file_bytes)?;
     if wanted.count_set_bits() == 0 {
         return write_empty_file(staged, prefix).map(|file| vec![file]);
     }

@@ -9,7 +9,7 @@ use super::plan::{Attempt, Step};
 use crate::Mode;
 use crate::convert::Converter;
 use crate::sink::Connection;
-use crate::staging::{self, FILE_BYTES, Rewriter, StagedFile};
+use crate::staging::{self, Rewriter, StagedFile};
 use crate::table::{Columns, View};
 
 struct Restaged {
@@ -39,13 +39,14 @@ impl Delivery {
             return Ok(false);
         }
         // A COPY in doubt may have landed. If the new rows go in one file under its first file's name,
-        // they are skipped in just that case.
-        let copy_in_doubt =
-            step.as_ref().filter(|step| step.in_doubt && self.mode() == Mode::Append);
+        // they are skipped in just that case. Claims keep their names anyway.
+        let copy_in_doubt = step
+            .as_ref()
+            .filter(|step| step.in_doubt && self.mode() == Mode::Append && !self.appends_claims());
         let keeps_name = copy_in_doubt
             .and_then(|step| step.files.first())
             .map(|file| file.remote_name().to_owned());
-        let file_bytes = if keeps_name.is_some() { u64::MAX } else { FILE_BYTES };
+        let file_bytes = if keeps_name.is_some() { u64::MAX } else { self.file_bytes() };
 
         let left =
             self.plan.parts.iter().flatten().flat_map(RecordSet::iter).collect::<RecordSet>();
@@ -127,7 +128,8 @@ fn convert_again(
         batch.spans().filter(|(first, span)| wanted.touches(*first..first + span.records))
     {
         let Some(chunk) = batch.reread(span)? else { return Ok(None) };
-        let converted = Converter::new(view, &chunk.span.input, &connection.run_id)?.convert(&chunk)?;
+        let converted =
+            Converter::new(view, &chunk.span.input, &connection.run_id)?.convert(&chunk)?;
         let mut accepted = RecordSet::from(first..first + span.records);
         let mut rejected = RecordSet::default();
         for reject in &converted.rejects {

@@ -58,8 +58,28 @@ impl CopyOptions {
 pub(crate) fn copy_into(
     table: &TableName,
     values: Values<'_>,
+    source: (&str, &[StagedFile]),
+    options: &CopyOptions,
+) -> String {
+    copy(table, values, source, options, "")
+}
+
+/// Fails on the rows that [`copy_into`] would fail on, and writes nothing.
+pub(crate) fn validate_copy(
+    table: &TableName,
+    values: Values<'_>,
+    source: (&str, &[StagedFile]),
+    options: &CopyOptions,
+) -> String {
+    copy(table, values, source, options, " VALIDATE ALL")
+}
+
+fn copy(
+    table: &TableName,
+    values: Values<'_>,
     (folder, files): (&str, &[StagedFile]),
     options: &CopyOptions,
+    validation: &str,
 ) -> String {
     fn entries<'a>(options: impl Iterator<Item = (&'a str, &'a str)>) -> String {
         list(
@@ -71,7 +91,7 @@ pub(crate) fn copy_into(
         options.iter().map(|(name, value)| (name.as_str(), value.as_str()))
     }
     let mut sql = format!(
-        "COPY INTO {} FROM (SELECT {} FROM {}) FILEFORMAT = PARQUET FILES = ({}) FORMAT_OPTIONS ({})",
+        "COPY INTO {} FROM (SELECT {} FROM {}) FILEFORMAT = PARQUET{validation} FILES = ({}) FORMAT_OPTIONS ({})",
         quote_table(table),
         select_list(values),
         quote_literal(folder),

@@ -11,7 +11,7 @@ use bricksink_schema::TableName;
 use bricksink_sql::quote_literal;
 
 pub use self::copy::CopyOptions;
-pub(crate) use self::copy::copy_into;
+pub(crate) use self::copy::{copy_into, validate_copy};
 pub(crate) use self::ddl::{
     Properties, add_columns, create_table, create_table_as, properties_for, set_properties,
 };

@@ -18,6 +18,8 @@ use serde::{Deserialize, Serialize};
 
 /// Small enough that uploads start early and run side by side, large enough to read efficiently.
 pub(crate) const FILE_BYTES: u64 = 16 << 20;
+/// A size that every file passes with its first row.
+pub(crate) const FILE_PER_CHUNK: u64 = 1;
 /// More readers than this would outgrow the memory budget.
 const MOST_READERS: usize = 4;
 

@@ -6,7 +6,7 @@ pub(crate) mod volume;
 mod writer;
 
 pub(crate) use self::files::{
-    FILE_BYTES, Rewriter, StagedFile, StagedRows, UNWRITABLE, encode, encoder, sync,
+    FILE_BYTES, FILE_PER_CHUNK, Rewriter, StagedFile, StagedRows, UNWRITABLE, encode, encoder, sync,
 };
 pub use self::temporary_table::Staging;
 pub(crate) use self::temporary_table::TemporaryTables;

@@ -1,17 +1,23 @@
-//! The pipeline's own folder in the staging volume: `bricksink/WRITER/BATCH/`.
+//! The pipeline's own folder in the staging volume, `bricksink/WRITER/BATCH/`, and the one for
+//! claims, `bricksink/shared/`.
 
 use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
 
 use bricksink_sink::{BatchId, Context, ErrorKind, Notes, Result};
+use bricksink_source::Claim;
 use bricksink_volumes::{IfExists, VolumePath, Volumes};
+use futures::StreamExt;
 use tokio::sync::Semaphore;
 
 use super::StagedFile;
 use crate::failure;
 
 const UPLOADS_AT_ONCE: usize = 4;
+/// A claim's file of this age was left by a crash. Anyone who still needs it uploads it again.
+const STALE: Duration = Duration::from_secs(24 * 3600);
 /// The note that lists the folders in which this pipeline may have left files.
 const FOLDERS_IN_USE: &str = "staging-folders";
 
@@ -20,6 +26,8 @@ pub(crate) struct StagingVolume {
     volumes: Volumes,
     /// Nobody else writes here, so whatever no batch needs can be removed.
     own_folder: VolumePath,
+    shared_folder: VolumePath,
+    has_swept_shared: Arc<AtomicBool>,
     notes: Notes,
     uploads: Arc<Semaphore>,
     is_swept: Arc<AtomicBool>,
@@ -28,8 +36,15 @@ pub(crate) struct StagingVolume {
 impl StagingVolume {
     pub(crate) async fn open(volumes: Volumes, volume: &VolumePath, notes: Notes) -> Result<Self> {
         let own_folder = join(volume, &format!("bricksink/{}", notes.writer_id()))?;
-        let uploads = Arc::new(Semaphore::new(UPLOADS_AT_ONCE));
-        let staging = Self { volumes, own_folder, notes, uploads, is_swept: Arc::default() };
+        let staging = Self {
+            volumes,
+            own_folder,
+            shared_folder: join(volume, "bricksink/shared")?,
+            is_swept: Arc::default(),
+            has_swept_shared: Arc::default(),
+            notes,
+            uploads: Arc::new(Semaphore::new(UPLOADS_AT_ONCE)),
+        };
         let mut in_use = staging.folders_in_use()?;
         if !in_use.contains(&staging.own_folder.to_string()) {
             in_use.push(staging.own_folder.to_string());
@@ -40,6 +55,26 @@ impl StagingVolume {
 
     pub(crate) fn folder_for(&self, batch: &BatchId) -> Result<VolumePath> {
         join(&self.own_folder, batch.as_str())
+    }
+
+    pub(crate) fn shared_folder(&self) -> &VolumePath {
+        &self.shared_folder
+    }
+
+    /// Removes these claims' files, and the first time also those that crashes have left.
+    pub(crate) async fn remove_claims(&self, claims: &[&Claim]) -> Result<()> {
+        let folder = &self.shared_folder;
+        let files = claims.iter().map(|claim| join(folder, &file_of_claim(claim)));
+        let mut files = files.collect::<Result<Vec<_>>>()?;
+        if !self.has_swept_shared.swap(true, Ordering::Relaxed) {
+            let entries = self.volumes.list(folder).collect().await.unwrap_or_default().into_iter();
+            let age = |entry: &bricksink_volumes::Entry| entry.modified?.elapsed().ok();
+            files.extend(entries.filter(|entry| age(entry) > Some(STALE)).map(|entry| entry.path));
+        }
+        // Another process may have been first, and whatever stays grows stale.
+        let remove = |file| async move { drop(self.volumes.delete(&file).await) };
+        futures::stream::iter(files).for_each_concurrent(UPLOADS_AT_ONCE, remove).await;
+        Ok(())
     }
 
     /// A name always stands for the same records, so replacing an earlier try's file is harmless.
@@ -91,6 +126,10 @@ impl StagingVolume {
     fn folders_in_use(&self) -> Result<Vec<String>> {
         Ok(self.notes.get(FOLDERS_IN_USE)?.unwrap_or_default())
     }
+}
+
+pub(crate) fn file_of_claim(claim: &Claim) -> String {
+    format!("{}.parquet", claim.name)
 }
 
 pub(crate) fn join(folder: &VolumePath, name: &str) -> Result<VolumePath> {

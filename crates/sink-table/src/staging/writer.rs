@@ -12,7 +12,7 @@ use serde_json::Value;
 use tokio::runtime::Handle;
 use tokio::task::JoinSet;
 
-use super::{FILE_BYTES, StagedFile, StagingVolume, UNWRITABLE, sync};
+use super::{FILE_BYTES, FILE_PER_CHUNK, StagedFile, StagingVolume, UNWRITABLE, sync};
 use crate::Mode;
 use crate::convert::Rows;
 use crate::delivery::Plan;
@@ -34,6 +34,8 @@ pub struct TableBatch {
     open_file: Option<RollingWriter>,
     files: Vec<StagedFile>,
     rows: u64,
+    /// Such a batch is never resumed from its local files, and its delivery names and uploads them.
+    is_claimed: bool,
     syncs: JoinSet<Result<()>>,
     uploads: JoinSet<Result<()>>,
 }
@@ -57,6 +59,7 @@ impl TableBatch {
             open_file: None,
             files: Vec::new(),
             rows: 0,
+            is_claimed: false,
             syncs: JoinSet::new(),
             uploads: JoinSet::new(),
         })
@@ -65,11 +68,14 @@ impl TableBatch {
     /// Awaits the early uploads, and says whether they put every file in place. If not, the flush
     /// uploads again, and meets any lasting failure itself.
     pub(crate) async fn is_uploaded(mut self) -> bool {
-        join(&mut self.uploads).await.is_ok() && self.mode == Mode::Append
+        join(&mut self.uploads).await.is_ok() && self.mode == Mode::Append && !self.is_claimed
     }
 
     fn keep(&mut self, closed: Option<ClosedFile>) {
         let Some(file) = closed.map(StagedFile::from) else { return };
+        if self.is_claimed {
+            return self.files.push(file);
+        }
         let (folder, name) = (self.folder.clone(), file.name.clone());
         self.syncs.spawn_blocking_on(move || sync(&folder, &name), &self.runtime);
         // Other modes upload for each attempt, to a folder that the journal must know first.
@@ -102,8 +108,14 @@ impl BatchWriter for TableBatch {
         // The table may have changed since the batch began, or since the piece was made.
         if self.open_file.is_none() {
             let encoder = piece.view.encoder.clone();
+            self.is_claimed = piece.is_claimed;
+            let file_bytes = if self.is_claimed && self.mode == Mode::Append {
+                FILE_PER_CHUNK
+            } else {
+                FILE_BYTES
+            };
             self.open_file =
-                Some(RollingWriter::new(encoder, self.folder.clone(), "part", FILE_BYTES));
+                Some(RollingWriter::new(encoder, self.folder.clone(), "part", file_bytes));
             self.view = piece.view;
         }
         self.rows += piece.group.rows();

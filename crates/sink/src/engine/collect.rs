@@ -170,7 +170,9 @@ impl<'a, S: Sink> Collector<'a, S> {
         let open = self.open.as_ref().filter(|_| self.batching.max_bytes.is_some())?;
         if self.sent_count - *self.settled_count.borrow() >= self.batching.in_flight {
             None
-        } else if self.source_is_idle && open.records >= self.batching.records {
+        } else if self.source_is_idle
+            && (open.records >= self.batching.records || open.is_claimed())
+        {
             Some(open.opened)
         } else {
             open.opened.checked_add(self.batching.interval)
@@ -179,7 +181,7 @@ impl<'a, S: Sink> Collector<'a, S> {
 
     async fn add(&mut self, mut chunk: EncodedChunk<Piece<S>>) -> Result<()> {
         self.source_is_idle = false;
-        if self.open.as_ref().is_some_and(|open| !open.writer.accepts(&chunk.piece)) {
+        if self.open.as_ref().is_some_and(|open| !open.accepts(&chunk)) {
             self.seal().await?;
         }
         self.count(&chunk);
@@ -197,6 +199,7 @@ impl<'a, S: Sink> Collector<'a, S> {
 
     fn count(&mut self, chunk: &EncodedChunk<Piece<S>>) {
         let rejects = chunk.letters.len() as u64;
+        self.connection.run.monitor.tally().add_bytes(chunk.input_bytes);
         self.connection.run.monitor.tally().add_chunk(&chunk.span, rejects, &chunk.fields);
         if let (leading, any_good @ false) = &mut self.leading_rejects {
             let unbroken = (0..).zip(&chunk.letters).take_while(|(n, (index, _))| n == index);
@@ -207,8 +210,9 @@ impl<'a, S: Sink> Collector<'a, S> {
             let column =
                 letter.column.as_ref().map(|c| format!(", column {c}")).unwrap_or_default();
             let (source, line, reason) = (&letter.source, letter.line, &letter.reason);
-            self.first_reject =
-                Some(format!("; the first was {source} line {line}{column}: {reason}"));
+            let first = format!("{source} line {line}{column}: {reason}");
+            tracing::warn!("the first reject: {first}");
+            self.first_reject = Some(format!("; the first was {first}"));
         }
     }
 

@@ -5,7 +5,7 @@
 
 use std::sync::Arc;
 
-use bricksink_source::forget_files;
+use bricksink_source::{Terms, forget_files};
 use serde_json::Value;
 use tokio::sync::{mpsc, watch};
 
@@ -15,7 +15,7 @@ use super::feed::{Feed, SharedSource};
 use super::settle::{release, settle, settle_all};
 use crate::journal::{Entry, lock};
 use crate::{
-    Context, Custody, Destination, Error, ErrorKind, Notes, Result, Sink, State, blocking,
+    Batching, Context, Custody, Destination, Error, ErrorKind, Notes, Result, Sink, State, blocking,
 };
 
 pub(super) struct Connection<S> {
@@ -70,6 +70,7 @@ impl<S: Sink> Connection<S> {
             settled => settled?,
         }
         self.sweep().await?;
+        self.run.monitor.tell(|observer| observer.connected());
 
         let ending = match self.read_on(source).await {
             Ok(ending) => ending,
@@ -91,6 +92,10 @@ impl<S: Sink> Connection<S> {
     /// The outer error is a failed delivery. The inner one ended reading, and what had been sent by
     /// then is settled.
     async fn read_on(&self, source: &SharedSource) -> Result<Result<Ending>> {
+        if let Some(group) = &self.run.group {
+            let Batching { records, interval, .. } = self.sink.batching();
+            group.agree(Terms { records, interval, place: self.sink.place_of_claims() });
+        }
         let (reader, journal) = (Arc::clone(source), self.state.journal.clone());
         blocking(move || {
             let checkpoint = journal.ledger().checkpoint.clone();
@@ -98,7 +103,7 @@ impl<S: Sink> Connection<S> {
         })
         .await?;
         let run = &self.run;
-        let feed = Feed::start(source, (&self.sink, &self.intent), run.memory, &run.monitor)?;
+        let feed = Feed::start(source, (&self.sink, &self.intent), run)?;
         let (sent, to_settle) = mpsc::unbounded_channel();
         let (settled_count, settled) = watch::channel(0);
         let collect = async { Ok(Collector::new(self, sent, settled).run(feed).await) };

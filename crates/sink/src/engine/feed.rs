@@ -13,7 +13,7 @@ use serde_json::Value;
 use tokio::runtime::Handle;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore, mpsc, oneshot};
 
-use super::letters;
+use super::{Run, letters};
 use crate::journal::lock;
 use crate::sink::CHUNK_BYTES;
 use crate::{Context, Encoder, Error, ErrorKind, Monitor, Piece, Result, Sink};
@@ -65,9 +65,9 @@ impl<P: Send + 'static> Feed<P> {
     pub(super) fn start<S: Sink<Writer: crate::BatchWriter<Piece = P>>>(
         source: &SharedSource,
         (sink, intent): (&Arc<S>, &Value),
-        memory: usize,
-        monitor: &Monitor,
+        run: &Run,
     ) -> Result<Self> {
+        let memory = run.memory;
         let cores = std::thread::available_parallelism().map_or(1, usize::from);
         // Each worker needs room for the chunk in its hands and for one that waits its turn.
         let workers = cores.min(memory / (2 * FOOTPRINT * CHUNK_BYTES)).max(1);
@@ -81,7 +81,8 @@ impl<P: Send + 'static> Feed<P> {
             intent: intent.clone(),
             budget: Arc::clone(&budget),
             memory,
-            monitor: monitor.clone(),
+            route: run.route,
+            monitor: run.monitor.clone(),
             runtime: Handle::current(),
         });
         for _ in 0..workers {
@@ -120,6 +121,7 @@ struct Shared<S: Sink> {
     intent: Value,
     budget: Arc<Semaphore>,
     memory: usize,
+    route: &'static str,
     monitor: Monitor,
     runtime: Handle,
 }
@@ -197,7 +199,9 @@ impl<S: Sink> Worker<S> {
 
     fn make_room(&self, chunk: &Chunk) -> Option<OwnedSemaphorePermit> {
         let shared = &self.shared;
-        let bytes = (chunk.bytes * FOOTPRINT).max(LEAST_FOOTPRINT).min(shared.memory);
+        let piece = self.encoder.as_ref().map_or(0, |(_, encoder)| encoder.likely_bytes(chunk));
+        let bytes =
+            (chunk.bytes * FOOTPRINT).max(2 * piece).max(LEAST_FOOTPRINT).min(shared.memory);
         let room =
             Arc::clone(&shared.budget).acquire_many_owned(bytes.try_into().unwrap_or(u32::MAX));
         shared.runtime.block_on(room).ok()
@@ -208,14 +212,18 @@ impl<S: Sink> Worker<S> {
         chunk: Chunk,
         room: OwnedSemaphorePermit,
     ) -> Result<EncodedChunk<Piece<S>>> {
-        let input = &chunk.span.input;
+        let (edited, uneditable) = crate::edited(&chunk).unzip();
+        let records = edited.as_ref().unwrap_or(&chunk);
+        self.shared.monitor.tell(|observer| observer.read(records));
+        let input = &records.span.input;
         let fits = |known: &Input| known.layout == input.layout && known.rules == input.rules;
         let planned = match self.encoder.take().filter(|(known, _)| fits(known)) {
             Some(planned) => planned,
             None => (Arc::clone(input), self.shared.sink.encoder(input)?),
         };
-        let encoded = self.encoder.insert(planned).1.encode(&chunk)?;
-        let letters = letters::for_rejects(&chunk, &encoded.rejects);
+        let mut encoded = self.encoder.insert(planned).1.encode(records)?;
+        crate::edited::explain(&mut encoded.rejects, uneditable.unwrap_or_default());
+        let letters = letters::for_rejects(&chunk, &encoded.rejects, self.shared.route);
         let not_accepted = chunk.span.records.wrapping_sub(encoded.accepted as u64);
         letters::check_count(letters.len(), not_accepted, &input.name)?;
         Ok(EncodedChunk {

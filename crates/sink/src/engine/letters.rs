@@ -23,12 +23,12 @@ impl<'a> From<&'a Refusal> for Cause<'a> {
 }
 
 /// The letters for a chunk's rejects, each with its record's index in the chunk.
-pub(super) fn for_rejects(chunk: &Chunk, rejects: &[Reject]) -> Vec<(u64, Letter)> {
+pub(super) fn for_rejects(chunk: &Chunk, rejects: &[Reject], route: &str) -> Vec<(u64, Letter)> {
     let causes = rejects.iter().map(|reject| {
         let (code, column) = (reject.code.as_str(), reject.column.as_deref());
         (reject.index as u64, Cause { code, column, reason: &reject.reason })
     });
-    from_chunk(chunk, causes)
+    from_chunk(chunk, causes, route)
 }
 
 /// Gives a letter its id, unless it is a replayed one, which keeps the id that users know.
@@ -59,7 +59,8 @@ impl<'a> Refused<'a> {
     /// Their letters, with the original bytes.
     pub(super) fn letters(&self, batch: &Batch, first: u64, chunk: &Chunk) -> Vec<Letter> {
         let causes = self.slice(first, &chunk.span).iter();
-        let letters = from_chunk(chunk, causes.map(|(r, refusal)| (r - first, (*refusal).into())));
+        let causes = causes.map(|(record, refusal)| (record - first, (*refusal).into()));
+        let letters = from_chunk(chunk, causes, &batch.entry.route);
         let named = letters.into_iter().map(|(index, mut letter)| {
             name(&mut letter, batch.id(), first + index);
             letter
@@ -75,8 +76,8 @@ impl<'a> Refused<'a> {
         staged: Option<&Records>,
     ) -> Vec<Letter> {
         let mut input = Input::clone(&span.input);
-        input.layout = Layout::Arrow;
-        let context = Arc::new(input.letter_context());
+        (input.layout, input.rules.fields) = (Layout::Arrow, Default::default());
+        let context = context(&input, &batch.entry.route);
         let mut rows = staged.into_iter().flat_map(|rows| originals(&input.layout, rows));
         let letters = self.slice(first, span).iter().map(|(record, refusal)| {
             let reason = format!(
@@ -103,13 +104,14 @@ impl<'a> Refused<'a> {
 fn from_chunk<'a>(
     chunk: &Chunk,
     causes: impl Iterator<Item = (u64, Cause<'a>)>,
+    route: &str,
 ) -> Vec<(u64, Letter)> {
     let mut causes = causes.peekable();
     if causes.peek().is_none() {
         return Vec::new();
     }
     let input = &chunk.span.input;
-    let context = Arc::new(input.letter_context());
+    let context = context(input, route);
     let mut records = originals(&input.layout, &chunk.records);
     let mut passed = 0;
     let letters = causes.filter_map(|(index, cause)| {
@@ -122,6 +124,13 @@ fn from_chunk<'a>(
         Some((index, letter))
     });
     letters.collect()
+}
+
+/// What a replay needs: how the record is read, and which route would not take it.
+fn context(input: &Input, route: &str) -> Arc<serde_json::Value> {
+    let mut context = input.letter_context();
+    context["route"] = route.into();
+    Arc::new(context)
 }
 
 fn letter(

@@ -9,6 +9,7 @@ mod collect;
 mod connection;
 mod feed;
 mod letters;
+mod membership;
 mod open_batch;
 mod reject_limit;
 mod settle;
@@ -16,7 +17,7 @@ mod settle;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use bricksink_source::Source;
+use bricksink_source::{Group, Source};
 use serde_json::Value;
 use tokio_util::sync::CancellationToken;
 
@@ -26,7 +27,7 @@ pub(crate) use self::open_batch::LETTERS_UNWRITABLE;
 pub use self::reject_limit::RejectLimit;
 use crate::custody::Releases;
 use crate::journal::Entry;
-use crate::{Destination, Error, ErrorKind, Monitor, Result, Sink, State, Summary};
+use crate::{Destination, Error, ErrorKind, Monitor, Result, Sink, State, Summary, blocking};
 
 /// With the process's own needs, this keeps the command line under 256 MB.
 const DEFAULT_MEMORY: usize = 96 << 20;
@@ -49,6 +50,7 @@ pub(crate) struct Run {
     memory: usize,
     reject_limit: RejectLimit,
     pub(crate) on_release: Option<Arc<Releases>>,
+    group: Option<Arc<dyn Group>>,
 }
 
 impl<D: Destination> Pipeline<D> {
@@ -64,6 +66,7 @@ impl<D: Destination> Pipeline<D> {
             memory: DEFAULT_MEMORY,
             reject_limit: RejectLimit::default(),
             on_release: None,
+            group: None,
         };
         Self { destination, state, run, retry_interval: None }
     }
@@ -113,7 +116,18 @@ impl<D: Destination> Pipeline<D> {
     ///
     /// After a failure, or if this future is dropped, nothing is lost: what was not delivered is
     /// still ahead of the checkpoint, and the next run with the same state goes on from there.
-    pub async fn run(self, source: impl Source + 'static) -> Result<Summary> {
+    pub async fn run(mut self, source: impl Source + 'static) -> Result<Summary> {
+        let Some(group) = source.group() else { return self.deliver(source).await };
+        self.join(&group)?;
+        let delivered = self.deliver(source).await;
+        blocking(move || {
+            group.leave();
+            delivered
+        })
+        .await
+    }
+
+    async fn deliver(self, source: impl Source + 'static) -> Result<Summary> {
         let source: feed::SharedSource = Arc::new(Mutex::new(Box::new(source)));
         let run = Arc::new(self.run);
         let mut intent = run.intent.clone();
@@ -144,6 +158,7 @@ impl<D: Destination> Pipeline<D> {
                     tracing::info!("{error}")
                 }
                 (Err(error), Some(interval)) if error.kind() == ErrorKind::Transient => {
+                    run.monitor.tell(|observer| observer.interrupted(&error));
                     let outage = error.with_causes();
                     if outage != last_outage {
                         tracing::warn!("{outage}; trying again every {interval:?}");

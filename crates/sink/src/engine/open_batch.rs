@@ -31,6 +31,16 @@ impl<W: BatchWriter> OpenBatch<W> {
         Self { id, writer, spans, rejected, records: 0, opened, input_bytes: 0, letters: None }
     }
 
+    /// Claimed records are delivered under other rules, so they never share a batch with others.
+    pub(super) fn accepts(&self, chunk: &EncodedChunk<W::Piece>) -> bool {
+        self.is_claimed() == chunk.span.claim().is_some() && self.writer.accepts(&chunk.piece)
+    }
+
+    /// Whether the records are a group's, which has already let them wait for more.
+    pub(super) fn is_claimed(&self) -> bool {
+        self.spans.first().is_some_and(|span| span.claim().is_some())
+    }
+
     /// Adds the chunk's rows to the sink's writer and its rejects to the draft. This blocks.
     pub(super) fn append(&mut self, chunk: EncodedChunk<W::Piece>, state: &State) -> Result<()> {
         for (index, mut letter) in chunk.letters {

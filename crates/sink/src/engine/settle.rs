@@ -86,6 +86,7 @@ pub(super) fn release(state: &State, batch: &BatchEntry, monitor: &Monitor) -> R
     }
     let released = state.history.release(&batch.spans);
     released.or_fail(ErrorKind::Storage, "could not release delivered input")?;
+    monitor.tell_of_release(state, &batch.id);
     monitor.tally().release(&batch.id);
     state.remove_batch_folder(batch.id.as_str())?;
     state.journal.write(Entry::Released { id: batch.id.clone() })
@@ -105,7 +106,7 @@ async fn draft_refusals<S: Sink>(
             continue;
         }
         let (reader, wanted) = (batch.clone(), span.clone());
-        let letters = match blocking(move || reader.reread(&wanted)).await? {
+        let letters = match blocking(move || reader.reread_unedited(&wanted)).await? {
             Some(chunk) => refused.letters(batch, first, &chunk),
             None => {
                 let staged = connection.sink.staged_records(batch, &records).await?;
