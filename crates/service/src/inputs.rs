@@ -10,6 +10,7 @@ use bricksink_source::{Chain, Files, Memory, Reading, Source, Stream, expand, is
 
 use crate::InputOptions;
 use crate::sources::Endless;
+use crate::sources::follow::{self, FollowOptions};
 
 pub(crate) const STDIN: &str = "stdin";
 
@@ -44,6 +45,10 @@ impl Inputs {
             after_stdin: after_stdin.unwrap_or_default(),
             ..Self::default()
         })
+    }
+
+    pub(crate) fn once_or_followed(options: &InputOptions, follow: &FollowOptions) -> Result<Self> {
+        if follow.follow { Self::endless(follow::watch(&options.inputs, follow)) } else { Self::resolve(options) }
     }
 
     /// Fails if the input's settings cannot work.

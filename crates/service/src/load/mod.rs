@@ -10,6 +10,7 @@ use clap::Args;
 pub use self::copy::dry_run;
 use crate::inputs::Inputs;
 use crate::job::Job;
+use crate::sources::follow::FollowOptions;
 use crate::workspace::Workspace;
 use crate::{
     BatchOptions, ChangeOptions, ConnectionOptions, Control, CopyRouteOptions, DeliveryOptions,
@@ -28,6 +29,8 @@ pub struct LoadOptions {
     pub dry_run: bool,
     #[command(flatten)]
     pub input: InputOptions,
+    #[command(flatten)]
+    pub follow: FollowOptions,
     #[command(flatten)]
     pub connection: ConnectionOptions,
     #[command(flatten)]
@@ -53,7 +56,7 @@ pub struct LoadOptions {
 /// Delivers what earlier runs left unfinished, then the inputs. The totals are in `control`, also
 /// after a failure.
 pub async fn load(options: &LoadOptions, control: &Control) -> Result<()> {
-    load_from(options, Inputs::resolve(&options.input)?, control).await
+    load_from(options, Inputs::once_or_followed(&options.input, &options.follow)?, control).await
 }
 
 /// Refuses settings that cannot work, without the network or credentials.

@@ -98,7 +98,7 @@ impl Service {
         }
         tokio::select! {
             _ = pipelines.join_all() => Ok(()),
-            failure = monitoring => Err(failure),
+            never = monitoring => match never {},
         }
     }
 

@@ -6,7 +6,7 @@ use bricksink_sink::Result;
 use clap::{Args, ValueEnum};
 
 use super::placed;
-use crate::sources::{Endless, follow};
+use crate::sources::{Endless, follow, http};
 use crate::{InputOptions, Section};
 
 #[derive(Clone)]
@@ -44,13 +44,14 @@ impl Source {
             Kind::Files => {
                 let paths = Vec::from_iter(input.inputs.iter().map(|path| section.resolve(path)));
                 
+                let options = own.parse()?;
                 if paths.is_empty() {
                     return Err(section.error("inputs", format!("{section} lacks `inputs`")));
                 }
-                return Err(section.error("type", "not yet"))
+                follow::watch(&paths, &options)
             }
             _ if section.has("inputs") => return Err(section.error("inputs", "`inputs` needs type = \"files\"")),
-            Kind::Http => return Err(section.error("type", "not yet")),
+            Kind::Http => Arc::new(own.parse::<http::HttpOptions>()?),
             #[cfg(feature = "kafka")]
             Kind::Kafka => Arc::new(own.parse::<crate::sources::kafka::KafkaOptions>()?),
             #[cfg(not(feature = "kafka"))]

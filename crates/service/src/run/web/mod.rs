@@ -2,6 +2,7 @@
 
 mod page;
 
+use std::convert::Infallible;
 use std::net::SocketAddr;
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -12,15 +13,17 @@ use axum::extract::State;
 use axum::http::{StatusCode, header};
 use axum::response::IntoResponse;
 use axum::routing::get;
-use bricksink_sink::{Context, Error, ErrorKind, Result, blocking};
-use bricksink_source_http::Access;
+use bricksink_sink::{Context, ErrorKind, Result, blocking};
+use bricksink_source_http::{Access, serve};
 use clap::Args;
+use futures::future::OptionFuture;
 use tokio::net::TcpListener;
 use tokio_util::sync::CancellationToken;
 
 use super::metrics::Metrics;
 use super::{Logs, Service, Supervised};
 use crate::options::read_text;
+use crate::sources::http::address;
 
 const TOKEN_VARIABLE: &str = "BRICKSINK_MONITOR_TOKEN";
 const SAMPLE_INTERVAL: Duration = Duration::from_secs(2);
@@ -47,8 +50,8 @@ struct Watched {
 
 type Shared = State<Arc<Watched>>;
 
-/// Binds the address, if there is one. The future that it gives serves until that fails.
-pub(super) async fn listen(service: &Service) -> Result<impl Future<Output = Error>> {
+/// Binds the address, if there is one. The future that it gives serves until it is dropped.
+pub(super) async fn listen(service: &Service) -> Result<impl Future<Output = Infallible>> {
     let watched = Arc::new(Watched {
         pipelines: service.pipelines.clone(),
         metrics: service.metrics.clone(),
@@ -59,16 +62,9 @@ pub(super) async fn listen(service: &Service) -> Result<impl Future<Output = Err
         Some(address) => Some((router(&service.monitor.access(address)?, &watched), bind(address).await?)),
         None => None,
     };
-    let serve = async {
-        let Some((router, listener)) = server else { return std::future::pending().await };
-        let failure = Error::new(ErrorKind::Input, "the monitoring listener has stopped");
-        axum::serve(listener, router).await.err().into_iter().fold(failure, Error::with_cause)
-    };
     Ok(async move {
-        tokio::select! {
-            failure = serve => failure,
-            never = sample(&watched) => never,
-        }
+        let serving = server.map(|(router, listener)| serve(listener, router, std::future::pending()));
+        tokio::join!(OptionFuture::from(serving), sample(&watched)).1
     })
 }
 
@@ -97,7 +93,7 @@ fn router(access: &Access, watched: &Arc<Watched>) -> Router {
     access.guard(page::routes().route("/metrics", get(metrics))).merge(probes).with_state(Arc::clone(watched))
 }
 
-async fn sample(watched: &Watched) -> Error {
+async fn sample(watched: &Watched) -> Infallible {
     loop {
         watched.pipelines.iter().for_each(|pipeline| pipeline.status.sample());
         watched.metrics.tidy();
@@ -122,11 +118,4 @@ async fn metrics(State(watched): Shared) -> Result<impl IntoResponse, StatusCode
     let render = move || Ok(watched.metrics.render(watched.pipelines.iter().map(|pipeline| &*pipeline.status)));
     let text = blocking(render).await.map_err(|_| StatusCode::SERVICE_UNAVAILABLE)?;
     Ok(([(header::CONTENT_TYPE, "text/plain; version=0.0.4; charset=utf-8")], text))
-}
-
-/// A port alone is on loopback.
-fn address(text: &str) -> Result<SocketAddr, String> {
-    let port = text.trim().trim_start_matches("localhost:").parse::<u16>();
-    let address = port.map(|port| SocketAddr::from(([127, 0, 0, 1], port))).or_else(|_| text.trim().parse());
-    address.map_err(|_| "expected a port, or an address such as 127.0.0.1:9464".to_owned())
 }
