@@ -80,6 +80,8 @@ pub struct FormatOptions {
     pub null: Vec<String>,
     /// The table's column names, if known. They help to find a header below a title.
     pub columns: Vec<String>,
+    /// Whether text of no named format that does not start as JSON is plain lines, and never CSV.
+    pub prefers_lines: bool,
 }
 
 impl FormatOptions {

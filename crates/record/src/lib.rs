@@ -5,9 +5,9 @@
 //! other, so one thread can frame while others decode. Nothing here does any I/O.
 //!
 //! ```
-//! use bricksink_record::{Decoder, FormatOptions, Framer, Records, Rules, originals};
-//! use bricksink_schema::Schema;
-//! use bytes::BytesMut;
+//! use bricksink_record::{
+//!     BytesMut, Decoder, FormatOptions, Framer, Records, Rules, Schema, originals,
+//! };
 //!
 //! # fn main() -> Result<(), Box<dyn std::error::Error>> {
 //! let schema = Schema::from_ddl("id BIGINT NOT NULL, price DECIMAL(9,2)")?;
@@ -58,6 +58,8 @@ mod scan;
 mod split;
 
 pub use arrow::{arrow_schema, rows_within};
+pub use bricksink_schema::Schema;
+pub use bytes::BytesMut;
 pub use decode::{Decoded, Decoder};
 pub use edit::{AddedValue, Edited, FieldEdits};
 pub use error::{Error, ErrorKind, Result};

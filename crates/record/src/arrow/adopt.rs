@@ -41,7 +41,10 @@ pub(crate) fn adopt(
             cast(array, arrow)
         }
         (DataType::String, ..) if given.is_string() => cast(array, arrow),
-        (&(DataType::Char(most) | DataType::Varchar(most)), ..) if given.is_string() => {
+        (&DataType::Char(length), ..) if given.is_string() => {
+            texts_if(array, |text| text.chars().count() == length as usize)
+        }
+        (&DataType::Varchar(most), ..) if given.is_string() => {
             let most = most as usize;
             texts_if(array, |text| text.len() <= most || text.chars().count() <= most)
         }

@@ -22,6 +22,7 @@ fn row_bytes(fields: &[Field]) -> usize {
     let bytes = |field: &Field| match field.data_type() {
         DataType::Struct(fields) => row_bytes(fields),
         DataType::Decimal { .. } => size_of::<i128>(),
+        &DataType::Char(length) => size_of::<i32>() + length as usize,
         _ => size_of::<i64>(),
     };
     fields.iter().map(bytes).sum()

@@ -85,11 +85,17 @@ pub(super) struct Strings {
     pub(super) bytes: Vec<u8>,
     offsets: Offsets,
     max_characters: usize,
+    /// Whether shorter values are filled up with spaces, as a table stores a CHAR.
+    is_padded: bool,
 }
 
 impl Strings {
     pub(super) fn new(max_characters: usize) -> Self {
-        Self { bytes: Vec::new(), offsets: Offsets::default(), max_characters }
+        Self { bytes: Vec::new(), offsets: Offsets::default(), max_characters, is_padded: false }
+    }
+
+    pub(super) fn padded(characters: usize) -> Self {
+        Self { is_padded: true, ..Self::new(characters) }
     }
 
     pub(super) fn get(&self, index: usize) -> &[u8] {
@@ -105,18 +111,21 @@ impl Strings {
     /// Ends the value that was appended to `bytes`.
     #[inline(always)]
     pub(super) fn end_value(&mut self) -> Result<(), Fault> {
-        if self.bytes.len() - self.offsets.end() > self.max_characters {
-            self.check_length()?;
+        if self.bytes.len() - self.offsets.end() > self.max_characters || self.is_padded {
+            self.fit_length()?;
         }
         self.offsets.push(self.bytes.len());
         Ok(())
     }
 
     #[inline(never)]
-    fn check_length(&self) -> Result<(), Fault> {
+    fn fit_length(&mut self) -> Result<(), Fault> {
         let value = String::from_utf8_lossy(&self.bytes[self.offsets.end()..]);
         let (length, most) = (value.chars().count(), self.max_characters);
         if length <= most {
+            if self.is_padded {
+                self.bytes.resize(self.bytes.len() + most - length, b' ');
+            }
             return Ok(());
         }
         let reason = format_args!("the text has {length} characters, and the column holds {most}");

@@ -90,9 +90,8 @@ impl Column {
             DataType::Timestamp => Values::Timestamp { values: Vec::new(), is_instant: true },
             DataType::TimestampNtz => Values::Timestamp { values: Vec::new(), is_instant: false },
             DataType::String => Values::Text(Strings::new(usize::MAX)),
-            DataType::Char(length) | DataType::Varchar(length) => {
-                Values::Text(Strings::new(*length as usize))
-            }
+            DataType::Char(length) => Values::Text(Strings::padded(*length as usize)),
+            DataType::Varchar(length) => Values::Text(Strings::new(*length as usize)),
             DataType::Variant => Values::Variant(Strings::new(usize::MAX)),
             DataType::Binary => Values::Binary(Strings::new(usize::MAX)),
             DataType::Array { element, contains_null } => {

@@ -36,7 +36,7 @@ impl Column {
             }
             _ => return self.read_other(cursor, context),
         };
-        self.store(Scalar::Number(number), context)
+        self.store(number, context)
     }
 
     /// Whether the column holds numbers.
@@ -54,7 +54,7 @@ impl Column {
         context: &Context,
     ) -> Result<(), Fault> {
         self.begin(row)?;
-        self.store(Scalar::Number(number), context)
+        self.store(number, context)
     }
 
     /// Takes text that is not JSON, such as a CSV cell.
@@ -78,7 +78,7 @@ impl Column {
                     && context.converter.marks.trusts_points()
                     && let Some(number) = cursor.quoted_number() =>
             {
-                self.store(Scalar::Number(number), context)
+                self.store(number, context)
             }
             (b'"', values) if context.is_arrow_json || !matches!(values, Values::Variant(_)) => {
                 self.store_text(&cursor.string()?, context)
@@ -181,14 +181,14 @@ impl Column {
 
     #[inline(never)]
     fn store_word(&mut self, trimmed: &str, context: &Context) -> Result<(), Fault> {
-        self.store(Scalar::Text(trimmed), context)
+        self.store(trimmed, context)
     }
 
     #[inline(always)]
-    fn store(&mut self, value: Scalar<'_>, context: &Context) -> Result<(), Fault> {
-        let convert = &context.converter;
+    fn store<V: Scalar>(&mut self, value: V, context: &Context) -> Result<(), Fault> {
+        let (convert, written) = (&context.converter, value.written());
         let stored = match &mut self.values {
-            Values::Boolean(values) => convert.boolean(value.written()).map(|it| values.push(it)),
+            Values::Boolean(values) => convert.boolean(written).map(|it| values.push(it)),
             Values::TinyInt(values) => convert.integer(value).map(|it| values.push(it)),
             Values::SmallInt(values) => convert.integer(value).map(|it| values.push(it)),
             Values::Int(values) => convert.integer(value).map(|it| values.push(it)),
@@ -198,14 +198,15 @@ impl Column {
             Values::Decimal { values, precision, scale } => {
                 convert.decimal(value, *precision, *scale).map(|it| values.push(it))
             }
-            Values::Date(values) => convert.clock.date(value).map(|it| values.push(it)),
+            Values::Date(values) => {
+                convert.clock.date(written, V::IS_TEXT).map(|it| values.push(it))
+            }
             Values::Timestamp { values, is_instant } => {
-                convert.clock.timestamp(value, *is_instant).map(|it| values.push(it))
+                convert.clock.timestamp(written, V::IS_TEXT, *is_instant).map(|it| values.push(it))
             }
             _ => Err(Problem::Invalid),
         };
-        let (written, is_text) = (value.written(), matches!(value, Scalar::Text(_)));
-        stored.map_err(|problem| explain::problem(problem, written, is_text, &self.data_type))
+        stored.map_err(|problem| explain::problem(problem, written, V::IS_TEXT, &self.data_type))
     }
 }
 

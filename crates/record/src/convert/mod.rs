@@ -3,6 +3,7 @@
 mod calendar;
 mod marks;
 mod number;
+mod scalar;
 mod time;
 
 use base64::Engine;
@@ -11,18 +12,10 @@ use base64::engine::general_purpose::{STANDARD, STANDARD_NO_PAD, URL_SAFE_NO_PAD
 pub(crate) use calendar::{DAYS, MICROS};
 pub(crate) use marks::Marks;
 pub(crate) use number::{Number, Rest};
+pub(crate) use scalar::Scalar;
 pub(crate) use time::Clock;
 
 use crate::{BinaryText, Booleans, Result, Rules};
-
-/// A value that is not a list or an object.
-#[derive(Debug, Clone, Copy)]
-pub(crate) enum Scalar<'a> {
-    /// A JSON number.
-    Number(Number<'a>),
-    /// Trimmed text that is not empty, or a JSON boolean as it is spelled.
-    Text(&'a str),
-}
 
 /// Why a value does not convert. It is put into words only if the record is rejected.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -88,9 +81,9 @@ impl Converter {
     }
 
     #[inline(always)]
-    pub(crate) fn integer<T: TryFrom<i64>>(&self, value: Scalar<'_>) -> Result<T, Problem> {
-        let whole = self.with_number(
-            value,
+    pub(crate) fn integer<T: TryFrom<i64>>(&self, value: impl Scalar) -> Result<T, Problem> {
+        let whole = value.numeric(
+            self.marks,
             #[inline(always)]
             |number| number.to_i64(),
         )?;
@@ -98,39 +91,39 @@ impl Converter {
     }
 
     #[inline(always)]
-    pub(crate) fn double(&self, value: Scalar<'_>) -> Result<f64, Problem> {
-        match (
-            self.with_number(
-                value,
-                #[inline(always)]
-                |number| number.to_f64(),
-            ),
-            value,
-        ) {
-            (Err(problem), Scalar::Text(text)) => non_finite(text).ok_or(problem),
-            (outcome, _) => outcome,
+    pub(crate) fn double(&self, value: impl Scalar) -> Result<f64, Problem> {
+        let finite = value.numeric(
+            self.marks,
+            #[inline(always)]
+            |number| number.to_f64(),
+        );
+        match finite {
+            Err(problem) => non_finite(value.written()).ok_or(problem),
+            finite => finite,
         }
     }
 
-    #[inline(never)]
-    pub(crate) fn float(&self, value: Scalar<'_>) -> Result<f32, Problem> {
-        match (self.with_number(value, |number| number.to_f32()), value) {
-            (Err(problem), Scalar::Text(text)) => {
-                non_finite(text).map(|it| it as f32).ok_or(problem)
-            }
-            (outcome, _) => outcome,
+    #[inline(always)]
+    pub(crate) fn float(&self, value: impl Scalar) -> Result<f32, Problem> {
+        match value.numeric(
+            self.marks,
+            #[inline(always)]
+            |number| number.to_f32(),
+        ) {
+            Err(problem) => non_finite(value.written()).map(|it| it as f32).ok_or(problem),
+            finite => finite,
         }
     }
 
     #[inline(always)]
     pub(crate) fn decimal(
         &self,
-        value: Scalar<'_>,
+        value: impl Scalar,
         precision: u8,
         scale: u8,
     ) -> Result<i128, Problem> {
-        self.with_number(
-            value,
+        value.numeric(
+            self.marks,
             #[inline(always)]
             |number| number.to_decimal(precision, scale),
         )
@@ -149,36 +142,6 @@ impl Converter {
         out.append(&mut bytes.map_err(|_| Problem::NotBase64)?);
         Ok(())
     }
-
-    #[inline(always)]
-    fn with_number<T>(
-        &self,
-        value: Scalar<'_>,
-        convert: impl Fn(Number<'_>) -> Result<T, Problem>,
-    ) -> Result<T, Problem> {
-        match value {
-            Scalar::Number(number) => convert(number),
-            Scalar::Text(text) => {
-                if self.marks.trusts_points()
-                    && let Some(number) = Number::in_text(text)
-                {
-                    return convert(number);
-                }
-                let plain = self.marks.respell(text)?;
-                convert(Number::in_text(&plain).ok_or(Problem::Invalid)?)
-            }
-        }
-    }
-}
-
-impl<'a> Scalar<'a> {
-    #[inline(always)]
-    pub(crate) fn written(self) -> &'a [u8] {
-        match self {
-            Self::Number(number) => number.written(),
-            Self::Text(text) => text.as_bytes(),
-        }
-    }
 }
 
 /// `str::trim`, which is slow to find out that there is nothing to do.
@@ -190,7 +153,8 @@ pub(crate) fn trim(text: &str) -> &str {
 }
 
 #[cold]
-fn non_finite(text: &str) -> Option<f64> {
+fn non_finite(written: &[u8]) -> Option<f64> {
+    let text = str::from_utf8(written).ok()?;
     let is_word = text.ends_with(|last: char| last.is_ascii_alphabetic());
     text.parse().ok().filter(|_| is_word)
 }

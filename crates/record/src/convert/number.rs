@@ -42,7 +42,12 @@ impl<'a> Number<'a> {
 
     /// The number that all of `text` spells. Beyond JSON, it may be `+7`, `007`, `.5` or `5.`.
     pub(crate) fn in_text(text: &'a str) -> Option<Self> {
-        Self::scan::<false>(text.as_bytes(), 0).ok().filter(|it| it.written.len() == text.len())
+        Self::in_bytes(text.as_bytes())
+    }
+
+    #[inline(always)]
+    pub(super) fn in_bytes(text: &'a [u8]) -> Option<Self> {
+        Self::scan::<false>(text, 0).ok().filter(|it| it.written.len() == text.len())
     }
 
     #[inline(always)]
@@ -102,14 +107,15 @@ impl<'a> Number<'a> {
             };
             return Some(((self.mantissa / unit).into(), rest));
         }
-        self.shifted_by_digits(shift)
+        Self::shifted_by_digits(self.written, self.digit_count, shift)
     }
 
+    /// Like the other rare steps, it takes no `Number`, so that callers keep theirs in registers.
     #[inline(never)]
-    fn shifted_by_digits(self, shift: i64) -> Option<(u128, Rest)> {
-        let kept = self.digit_count as i64 + shift;
+    fn shifted_by_digits(written: &[u8], digit_count: usize, shift: i64) -> Option<(u128, Rest)> {
+        let kept = digit_count as i64 + shift;
         let (mut magnitude, mut rest) = (0_u128, Rest::Nothing);
-        for (place, digit) in (0..).zip(self.digits()) {
+        for (place, digit) in (0..).zip(digits_of(written)) {
             if place < kept {
                 magnitude = magnitude.checked_mul(10)?.checked_add(digit.into())?;
             } else if digit != 0 && rest == Rest::Nothing {
@@ -138,14 +144,9 @@ impl<'a> Number<'a> {
 
     /// Its digits without the zeros at either end.
     pub(crate) fn significant_digits(&self) -> impl Iterator<Item = u8> {
-        let trailing = self.digits().rev().take_while(|&digit| digit == 0).count();
-        self.digits().take(self.digit_count - trailing).skip_while(|&digit| digit == 0)
-    }
-
-    fn digits(&self) -> impl DoubleEndedIterator<Item = u8> {
-        let end = self.written.iter().position(|byte| byte | 0x20 == b'e');
-        let mantissa = &self.written[..end.unwrap_or(self.written.len())];
-        mantissa.iter().filter(|byte| byte.is_ascii_digit()).map(|byte| byte - b'0')
+        let digits = || digits_of(self.written);
+        let trailing = digits().rev().take_while(|&digit| digit == 0).count();
+        digits().take(self.digit_count - trailing).skip_while(|&digit| digit == 0)
     }
 
     #[inline(always)]
@@ -154,14 +155,15 @@ impl<'a> Number<'a> {
             let magnitude = self.mantissa as i64;
             return Ok(select_unpredictable(self.is_negative, -magnitude, magnitude));
         }
-        self.whole()
+        Self::whole(self.written)
     }
 
     #[inline(never)]
-    fn whole(self) -> Result<i64, Problem> {
-        match self.scaled(0).ok_or(Problem::OutOfRange)? {
+    fn whole(written: &'a [u8]) -> Result<i64, Problem> {
+        let number = Self::in_bytes(written).ok_or(Problem::Invalid)?;
+        match number.scaled(0).ok_or(Problem::OutOfRange)? {
             (magnitude, Rest::Nothing) => {
-                i64::try_from(self.signed(magnitude)).map_err(|_| Problem::OutOfRange)
+                i64::try_from(number.signed(magnitude)).map_err(|_| Problem::OutOfRange)
             }
             _ => Err(Problem::NotWhole),
         }
@@ -190,6 +192,7 @@ impl<'a> Number<'a> {
         finite(self.written, f64::is_finite)
     }
 
+    #[inline(always)]
     pub(crate) fn to_f32(self) -> Result<f32, Problem> {
         finite(self.written, f32::is_finite)
     }
@@ -199,6 +202,12 @@ impl<'a> Number<'a> {
     pub(crate) fn signed(self, magnitude: u128) -> i128 {
         if self.is_negative { -(magnitude as i128) } else { magnitude as i128 }
     }
+}
+
+fn digits_of(written: &[u8]) -> impl DoubleEndedIterator<Item = u8> {
+    let end = written.iter().position(|byte| byte | 0x20 == b'e');
+    let mantissa = &written[..end.unwrap_or(written.len())];
+    mantissa.iter().filter(|byte| byte.is_ascii_digit()).map(|byte| byte - b'0')
 }
 
 #[inline(never)]

@@ -6,7 +6,7 @@ use jiff::fmt::strtime::{self, BrokenDownTime};
 use jiff::tz::{AmbiguousOffset, Offset, TimeZone};
 
 use super::calendar::{self, DAYS, MICROS, Written, Zone};
-use super::{Number, Problem, Rest, Scalar};
+use super::{Number, Problem, Rest};
 use crate::{EpochUnit, Error, Result, Rules};
 
 const EPOCH: DateTime = date(1970, 1, 1).at(0, 0, 0, 0);
@@ -43,8 +43,8 @@ impl Clock {
 
     /// Days since 1970.
     #[inline(never)]
-    pub(crate) fn date(&self, value: Scalar<'_>) -> Result<i32, Problem> {
-        let days = match self.read(value)? {
+    pub(crate) fn date(&self, written: &[u8], is_text: bool) -> Result<i32, Problem> {
+        let days = match self.read(written, is_text)? {
             Moment::Written(Written { zone: Some(Zone::Named(name)), days, .. }) => {
                 named_zone(name).map(|_| days)?
             }
@@ -65,8 +65,13 @@ impl Clock {
 
     /// Microseconds since 1970: in UTC if `is_instant`, else on the wall clock as written.
     #[inline(never)]
-    pub(crate) fn timestamp(&self, value: Scalar<'_>, is_instant: bool) -> Result<i64, Problem> {
-        let micros = match self.read(value)? {
+    pub(crate) fn timestamp(
+        &self,
+        written: &[u8],
+        is_text: bool,
+        is_instant: bool,
+    ) -> Result<i64, Problem> {
+        let micros = match self.read(written, is_text)? {
             Moment::Written(written) => self.place(&written, is_instant)?,
             Moment::Number(number) => match (self.epoch_unit, Written::compact(number.written())) {
                 (Some(unit), _) => since_epoch(&number, unit)?,
@@ -91,18 +96,15 @@ impl Clock {
     }
 
     #[inline(always)]
-    fn read<'a>(&self, value: Scalar<'a>) -> Result<Moment<'a>, Problem> {
+    fn read<'a>(&self, text: &'a [u8], is_text: bool) -> Result<Moment<'a>, Problem> {
         if let Some(format) = &self.date_format
-            && let Some(written) = by_format(format, value.written())
+            && let Some(written) = by_format(format, text)
         {
             return Ok(Moment::Written(written));
         }
-        match value {
-            Scalar::Number(number) => Ok(Moment::Number(number)),
-            Scalar::Text(text) => match Written::parse(text.as_bytes()) {
-                Ok(written) => Ok(Moment::Written(written)),
-                Err(problem) => Number::in_text(text).map(Moment::Number).ok_or(problem),
-            },
+        match if is_text { Written::parse(text) } else { Err(Problem::Invalid) } {
+            Ok(written) => Ok(Moment::Written(written)),
+            Err(problem) => Number::in_bytes(text).map(Moment::Number).ok_or(problem),
         }
     }
 

@@ -71,6 +71,7 @@ fn unnamed(sample: Sample<'_>, options: &FormatOptions) -> Result<Option<(Layout
         (None | Some(b'{'), _) | (Some(b'['), None | Some(b'{' | b']')) => {
             return Ok(json(sample, false).map(|layout| (layout, 0)));
         }
+        _ if options.prefers_lines => return Ok(Some((Layout::Lines, 0))),
         _ => {}
     }
 

@@ -1,6 +1,9 @@
-use bricksink_record::{BinaryText, Booleans, Rules};
+use std::sync::Arc;
 
-use crate::support::{check, decode};
+use arrow_array::{ArrayRef, RecordBatch, StringArray};
+use bricksink_record::{BinaryText, Booleans, DecodeOptions, Layout, Records, Rules};
+
+use crate::support::{check, decode, decode_with, rows};
 
 fn by_default(data_type: &str, cases: &[(&str, &str)]) {
     check(data_type, &Rules::default(), cases);
@@ -35,12 +38,26 @@ fn a_declared_length_counts_characters() {
             data_type,
             &[
                 (r#""東京é""#, r#""東京é""#),
-                (r#""a""#, r#""a""#),
                 (r#""abcd""#, "!too_long 4 characters"),
                 ("1234", "!too_long"),
             ],
         );
     }
+}
+
+#[test]
+fn only_a_char_is_padded_to_its_length() {
+    by_default("VARCHAR(3)", &[(r#""a""#, r#""a""#)]);
+    let cases =
+        [(r#""é""#, r#""é  ""#), (r#""""#, r#""   ""#), ("12", r#""12 ""#), ("null", "null")];
+    by_default("CHAR(3)", &cases);
+    by_default("ARRAY<CHAR(2)>", &[(r#"["a"]"#, r#"["a "]"#)]);
+    by_default("MAP<CHAR(2), INT>", &[(r#"{"a":1,"a ":2}"#, "!duplicate_field")]);
+
+    let texts: ArrayRef = Arc::new(StringArray::from(vec!["abc", "é"]));
+    let batch = Records::Arrow(RecordBatch::try_from_iter([("v", texts)]).unwrap());
+    let decoded = decode_with("v CHAR(3)", &DecodeOptions::default(), &Layout::Arrow, &batch);
+    assert_eq!(rows(&decoded.batch), [r#"{"v":"abc"}"#, r#"{"v":"é  "}"#]);
 }
 
 #[test]
