@@ -1,9 +1,9 @@
 use std::io::Write;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex, Once, PoisonError};
 use std::{fmt, io};
 
 use arrow_array::{ArrayRef, RecordBatch};
-use arrow_schema::{FieldRef, Schema, SchemaRef};
+use arrow_schema::{ArrowError, FieldRef, Schema, SchemaRef};
 use parquet::arrow::ArrowSchemaConverter;
 use parquet::arrow::arrow_writer::{ArrowColumnChunk, ArrowRowGroupWriterFactory, compute_leaves};
 use parquet::errors::Result as ParquetResult;
@@ -11,13 +11,14 @@ use parquet::file::writer::SerializedFileWriter;
 use parquet::schema::types::SchemaDescriptor;
 
 use crate::error::Result;
+use crate::waiting::SmallBatch;
 use crate::{Error, ErrorKind, Settings, tuning, types};
 
 /// Row groups after which the columns are sampled again, since data changes over a long input.
 const ROW_GROUPS_PER_PLAN: usize = 64;
 
-/// Under this size, a row group's fixed costs in time and bytes would outweigh its rows.
-const SMALL_BATCH_BYTES: usize = 256 << 10;
+/// Gives the values of the column at an index.
+type Columns<'a> = &'a dyn Fn(usize) -> std::result::Result<ArrayRef, ArrowError>;
 
 /// Turns batches of one schema into row groups. Clones are cheap and can work side by side.
 #[derive(Debug, Clone)]
@@ -35,7 +36,7 @@ pub struct RowGroup {
 pub(crate) enum Content {
     Encoded(Vec<ArrowColumnChunk>),
     /// Waits to be encoded together with its neighbours.
-    Small(RecordBatch),
+    Small(SmallBatch),
 }
 
 #[derive(Debug)]
@@ -86,12 +87,15 @@ impl Encoder {
     /// If the batch has other columns than the encoder's schema.
     pub fn encode(&self, batch: &RecordBatch) -> Result<RowGroup> {
         self.check_schema(batch.schema_ref())?;
-        let content = if batch.num_rows() == 0 || batch.get_array_memory_size() < SMALL_BATCH_BYTES
-        {
-            Content::Small(batch.clone())
-        } else {
-            Content::Encoded(self.encode_columns(batch).map_err(Error::encoding)?)
+        let content = || match SmallBatch::new(batch)? {
+            Some(small) => Ok(Content::Small(small)),
+            None => {
+                keep_codec_memory();
+                let column = |index| Ok(batch.column(index).clone());
+                self.encode_columns(batch.num_rows(), &column).map(Content::Encoded)
+            }
         };
+        let content = content().map_err(Error::encoding)?;
         Ok(RowGroup { schema: self.schema().clone(), rows: batch.num_rows() as u64, content })
     }
 
@@ -114,14 +118,16 @@ impl Encoder {
 
     pub(crate) fn encode_columns(
         &self,
-        batch: &RecordBatch,
+        rows: usize,
+        column: Columns<'_>,
     ) -> ParquetResult<Vec<ArrowColumnChunk>> {
-        let factories = self.factories_for(batch)?;
+        let factories = self.factories_for(rows, column)?;
         let mut chunks = Vec::with_capacity(self.shared.parquet_schema.num_columns());
-        for ((field, column), factory) in self.columns_of(batch).zip(factories.iter()) {
+        for (index, (field, factory)) in self.schema().fields().iter().zip(&*factories).enumerate()
+        {
             // The row group's number matters only to encryption.
             let writers = factory.create_column_writers(0)?;
-            for (leaf, mut writer) in compute_leaves(field, column)?.iter().zip(writers) {
+            for (leaf, mut writer) in compute_leaves(field, &column(index)?)?.iter().zip(writers) {
                 writer.write(leaf)?;
                 // Closing at once lets the next column reuse this one's buffers while in cache.
                 chunks.push(writer.close()?);
@@ -130,18 +136,12 @@ impl Encoder {
         Ok(chunks)
     }
 
-    fn columns_of<'a>(
-        &'a self,
-        batch: &'a RecordBatch,
-    ) -> impl Iterator<Item = (&'a FieldRef, &'a ArrayRef)> {
-        self.schema().fields().iter().zip(batch.columns())
-    }
-
     fn factories_for(
         &self,
-        batch: &RecordBatch,
+        rows: usize,
+        column: Columns<'_>,
     ) -> ParquetResult<Arc<[ArrowRowGroupWriterFactory]>> {
-        let sampled_rows = batch.num_rows().min(tuning::SAMPLE_VALUES);
+        let sampled_rows = rows.min(tuning::SAMPLE_VALUES);
         let mut plan = self.shared.plan.lock().unwrap_or_else(PoisonError::into_inner);
         if let Some(plan) = plan.as_mut()
             && plan.uses < ROW_GROUPS_PER_PLAN
@@ -150,7 +150,8 @@ impl Encoder {
             plan.uses += 1;
             return Ok(plan.factories.clone());
         }
-        let factories = self.columns_of(batch).map(|(field, column)| self.factory(field, column));
+        let fields = self.schema().fields().iter().enumerate();
+        let factories = fields.map(|(index, field)| self.factory(field, &column(index)?));
         let factories: Arc<[_]> = factories.collect::<ParquetResult<_>>()?;
         *plan = Some(Plan { factories: factories.clone(), sampled_rows, uses: 1 });
         Ok(factories)
@@ -168,6 +169,13 @@ impl Encoder {
         let model = SerializedFileWriter::new(io::sink(), root, properties)?;
         Ok(ArrowRowGroupWriterFactory::new(&model, alone))
     }
+}
+
+/// zstd takes its memory from `malloc`, anew for each column chunk. glibc hands that back to the
+/// kernel every time, at a tenth of a wide table's cost, unless it has once freed a larger block.
+fn keep_codec_memory() {
+    static ONCE: Once = Once::new();
+    ONCE.call_once(|| drop(zstd::bulk::compress(&vec![0; 256 << 10], 1)));
 }
 
 /// Coercion gives the inner levels of lists and maps the names that the format prescribes.

@@ -36,6 +36,7 @@ mod rolling;
 mod settings;
 mod tuning;
 mod types;
+mod waiting;
 
 pub use encoder::{Encoder, RowGroup};
 pub use error::{Error, ErrorKind};

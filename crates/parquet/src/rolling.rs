@@ -2,14 +2,13 @@ use std::fs::{self, File};
 use std::io::BufWriter;
 use std::path::PathBuf;
 
-use arrow_array::RecordBatch;
-use arrow_select::concat::concat_batches;
 use parquet::arrow::arrow_writer::ArrowColumnChunk;
 use parquet::errors::Result as ParquetResult;
 use parquet::file::writer::SerializedFileWriter;
 
 use crate::encoder::Content;
 use crate::error::Result;
+use crate::waiting::Waiting;
 use crate::{Encoder, Error, RowGroup};
 
 /// Until a file closes, its footer takes about a kilobyte of memory for each column of each row
@@ -20,7 +19,7 @@ const MAX_COLUMN_CHUNKS: usize = 16_000;
 const WRITE_BUFFER_BYTES: usize = 256 << 10;
 
 /// Small batches are joined into one row group up to this size in memory.
-const JOINED_BYTES: usize = 4 << 20;
+const JOINED_BYTES: usize = 6 << 20;
 
 /// Writes row groups to `{prefix}-00000.parquet`, `{prefix}-00001.parquet` and so on.
 ///
@@ -57,9 +56,8 @@ struct OpenFile {
     rows: u64,
     column_chunks: usize,
     encoder: Encoder,
-    /// The small batches since the last row group, and their size in memory.
-    waiting: Vec<RecordBatch>,
-    waiting_bytes: usize,
+    /// The small batches since the last row group.
+    waiting: Waiting,
 }
 
 /// Removes a file that has no footer, and that no reader could use.
@@ -99,7 +97,7 @@ impl RollingWriter {
             None => self.create()?,
         };
         file.append(row_group)?;
-        let bytes = file.bytes() + file.waiting_bytes as u64;
+        let bytes = file.bytes() + file.waiting.bytes() as u64;
         if bytes >= self.file_bytes || file.column_chunks >= MAX_COLUMN_CHUNKS {
             return file.close().map(Some);
         }
@@ -133,8 +131,7 @@ impl RollingWriter {
             rows: 0,
             column_chunks: 0,
             encoder: self.encoder.clone(),
-            waiting: Vec::new(),
-            waiting_bytes: 0,
+            waiting: Waiting::default(),
         })
     }
 }
@@ -145,25 +142,24 @@ impl OpenFile {
     }
 
     fn append(&mut self, row_group: RowGroup) -> Result<()> {
-        self.rows += row_group.rows();
+        let rows = row_group.rows();
+        self.rows += rows;
         let appended = match row_group.content {
             Content::Encoded(columns) => self.write_waiting().and_then(|()| self.write(columns)),
             Content::Small(batch) => {
-                self.waiting_bytes += batch.get_array_memory_size();
-                self.waiting.push(batch);
-                if self.waiting_bytes < JOINED_BYTES { Ok(()) } else { self.write_waiting() }
+                self.waiting.push(batch, rows as usize);
+                if self.waiting.bytes() < JOINED_BYTES { Ok(()) } else { self.write_waiting() }
             }
         };
         appended.map_err(|source| Error::writing(&self.unfinished.path, source))
     }
 
     fn write_waiting(&mut self) -> ParquetResult<()> {
-        if self.waiting.is_empty() {
+        let waiting = std::mem::take(&mut self.waiting);
+        if waiting.rows() == 0 {
             return Ok(());
         }
-        self.waiting_bytes = 0;
-        let joined = concat_batches(self.encoder.schema(), &std::mem::take(&mut self.waiting))?;
-        self.write(self.encoder.encode_columns(&joined)?)
+        self.write(self.encoder.encode_columns(waiting.rows(), &|index| waiting.column(index))?)
     }
 
     fn write(&mut self, columns: Vec<ArrowColumnChunk>) -> ParquetResult<()> {

@@ -80,7 +80,11 @@ fn collect_leaves<'a>(array: &'a dyn Array, leaves: &mut Vec<&'a dyn Array>) {
 
 /// The bytes of the first values that are not NULL. Booleans, which leave no choice, have none.
 fn sample(values: &dyn Array) -> Vec<&[u8]> {
-    let present = (0..values.len()).filter(|&index| values.is_valid(index)).take(SAMPLE_VALUES);
+    let present: Vec<usize> = match values.nulls() {
+        Some(nulls) => nulls.valid_indices().take(SAMPLE_VALUES).collect(),
+        None => (0..values.len().min(SAMPLE_VALUES)).collect(),
+    };
+    let present = present.into_iter();
     downcast_primitive_array! {
         values => present.map(|index| values.values()[index].to_byte_slice()).collect(),
         DataType::Utf8 => {

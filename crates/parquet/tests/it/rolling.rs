@@ -67,12 +67,24 @@ fn small_batches_share_a_row_group_and_keep_their_place() {
 }
 
 #[test]
+fn large_batches_of_mostly_nulls_share_a_row_group() {
+    let folder = tempfile::tempdir().unwrap();
+    let values = || (0..100_000).map(|n| (n % 100 == 7).then_some(n));
+    let column: ArrayRef = Arc::new(Int64Array::from_iter(values()));
+    let batch = RecordBatch::try_from_iter([("id", column)]).unwrap();
+    let files = write(&vec![batch; 2], folder.path(), u64::MAX);
+    assert_eq!(open(&files[0]).metadata().num_row_groups(), 1);
+    let read = read(&files[0]);
+    assert!(read.column(0).as_primitive::<Int64Type>().iter().eq(values().chain(values())));
+}
+
+#[test]
 fn a_wide_table_rolls_before_its_footer_grows_large() {
     let folder = tempfile::tempdir().unwrap();
-    let columns = (0..1000).map(|n| (format!("c{n}"), ids(0..40).column(0).clone()));
+    let columns = (0..1000).map(|n| (format!("c{n}"), ids(0..128).column(0).clone()));
     let batch = RecordBatch::try_from_iter(columns).unwrap();
     let files = write(&vec![batch; 20], folder.path(), u64::MAX);
-    assert_eq!(Vec::from_iter(files.iter().map(|file| file.rows)), [16 * 40, 4 * 40]);
+    assert_eq!(Vec::from_iter(files.iter().map(|file| file.rows)), [16 * 128, 4 * 128]);
 }
 
 #[test]

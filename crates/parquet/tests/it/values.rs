@@ -59,6 +59,7 @@ fn seeds() -> impl Strategy<Value = Vec<Option<i64>>> {
     prop_oneof![
         prop::collection::vec(prop::option::of(any_value), 1..300),
         prop::collection::vec(prop::option::of(-3..4_i64), 1..300),
+        prop::collection::vec(prop::option::weighted(0.03, any::<i64>()), 1..300),
     ]
 }
 
