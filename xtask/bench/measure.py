@@ -71,9 +71,9 @@ def run(
         if feed and process.stdin:
             with process.stdin:
                 feed(process.stdin)
-        _, status, usage = os.wait4(process.pid, 0)
+        _, ending, usage = os.wait4(process.pid, 0)
         seconds = time.perf_counter() - start
-        process.returncode = os.waitstatus_to_exitcode(status)
+        process.returncode = os.waitstatus_to_exitcode(ending)
         stdout.seek(0)
         stderr.seek(0)
         if process.returncode != status:

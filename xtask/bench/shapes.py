@@ -185,11 +185,15 @@ SHAPES: dict[str, Callable[[Inputs], Contest]] = {
     ),
     "spaces": lambda it: Contest(it.json_lines(EVENTS, lines(event, spaced=True))),
     "escapes": lambda it: Contest(it.json_lines(LOGS, lines(log, escaped=True))),
-    "numbers-as-text": lambda it: Contest(it.json_lines(WIDE, lines(quoted))),
-    "decimals": lambda it: Contest(it.json_lines(PAYMENTS, lines(payment))),
-    "maps-and-variant": lambda it: Contest(it.json_lines(LABELLED, lines(labelled))),
+    "numbers-as-text": lambda it: Contest(it.json_lines(WIDE, lines(quoted)), ["duckdb"]),
+    "decimals": lambda it: Contest(it.json_lines(PAYMENTS, lines(payment)), ["duckdb", "pyarrow"]),
+    "maps-and-variant": lambda it: Contest(
+        it.json_lines(LABELLED, lines(labelled)), ["duckdb", "polars"]
+    ),
     "sparse": lambda it: Contest(it.json_lines(SPARSE, lines(sparse))),
-    "large-records": lambda it: Contest(it.json_lines(DOCUMENTS, lines(document))),
+    "large-records": lambda it: Contest(
+        it.json_lines(DOCUMENTS, lines(document)), ["duckdb", "polars"]
+    ),
     "bad-records": Inputs.with_bad_records,
     "tiny-files": lambda it: Contest(it.tiny_files()),
 }
