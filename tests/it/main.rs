@@ -4,6 +4,7 @@
 mod changes;
 mod connecting;
 mod feeds;
+mod inputs;
 mod kafka;
 mod load;
 mod local;

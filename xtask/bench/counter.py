@@ -3,7 +3,7 @@
 import http.client
 import json
 import subprocess
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -26,7 +26,7 @@ class Counter:
         with self.setup.folder() as state:
             result = run(command, {**self.environment, "BRICKSINK_STATE_DIR": str(state)}, feed)
         superseded = json.loads(result.stdout or "{}").get("superseded", 0)
-        expect_rows(str(command[0]), self._post("take-rows") + superseded, rows)
+        expect_rows(str(command[0]), self.take_rows() + superseded, rows)
         return result
 
     def best(
@@ -43,6 +43,10 @@ class Counter:
             *more,
         ]
 
+    def take_rows(self) -> int:
+        """The rows that arrived since the last call."""
+        return self._post("take-rows")
+
     def set_down(self, is_down: bool) -> None:
         self._post(f"down/{json.dumps(is_down)}")
 
@@ -55,13 +59,14 @@ class Counter:
 
 @contextmanager
 def counting(
-    setup: Setup, workload: Workload, ack_delay_ms: int = 0, keep: Path | None = None
+    setup: Setup, workload: Workload, ack_delay_ms: int = 0, keep: Path | None = None, results: Sequence[Path] = ()
 ) -> Iterator[Counter]:
     command: Command = [
         setup.programs / "counter",
         workload.columns,
         f"--ack-delay-ms={ack_delay_ms}",
         *([f"--keep={keep}"] if keep else []),
+        *(f"--result={file}" for file in results),
     ]
     with subprocess.Popen(command, stdout=subprocess.PIPE) as server:
         try:

@@ -3,8 +3,11 @@
 import argparse
 from pathlib import Path
 
+import export
+import kafka
 import load
 import put
+import routes
 import shapes
 import stage
 import streams
@@ -36,6 +39,11 @@ def main() -> None:
         "put": lambda: put.compare(setup, workloads),
         "zerobus": lambda: streams.compare(setup, workloads, args.peers),
         "slow-acks": lambda: streams.slow_acks(setup, workloads, args.stream_megabytes),
+        "kafka": lambda: kafka.compare(setup, workloads),
+        "routes": lambda: routes.compare(setup, args.megabytes),
+        "inference": lambda: routes.infer(setup, workloads),
+        "export": lambda: export.compare(setup, workloads),
+        "library": lambda: routes.push(setup, workloads),
     }
     for case in args.cases:
         cases[case]()

@@ -55,6 +55,16 @@ enum Case {
     Zerobus,
     /// `load --via zerobus` with acknowledgements that take 150 ms
     SlowAcks,
+    /// `run` from Kafka: a backlog beside a Python consumer, and latency
+    Kafka,
+    /// Every route with every form of input
+    Routes,
+    /// Inferring a new table's columns, beside DuckDB
+    Inference,
+    /// `export` in each format, beside DuckDB
+    Export,
+    /// The library, fed with serde structs one at a time and with Arrow batches
+    Library,
 }
 
 pub(crate) fn run(workspace: &Workspace, python: &Python, options: &Options) -> Result<()> {
@@ -65,16 +75,11 @@ pub(crate) fn run(workspace: &Workspace, python: &Python, options: &Options) -> 
         None => folder.join(format!("{}mb", options.megabytes)),
     };
 
-    // One package at a time, so that bricksink has the features that `cargo install` gives it.
-    let build = || workspace.cargo("build").arg("--release");
-    build().args(["--package", "bricksink"]).run()?;
-    if cases.iter().any(|case| !matches!(case, Case::Stage | Case::Shapes | Case::Scale)) {
-        build().args(["--package", "counter"]).run()?;
-    }
+    workspace.release_build().run()?;
     let peer_target = workspace.target().join("peers");
     if cases.contains(&Case::Zerobus) {
         let manifest = ["--locked", "--manifest-path", ZEROBUS_PEER];
-        build().args(manifest).arg("--target-dir").arg(&peer_target).run()?;
+        workspace.cargo("build").arg("--release").args(manifest).arg("--target-dir").arg(&peer_target).run()?;
     }
 
     let python = python.with(workspace, "xtask/bench/requirements.txt")?;

@@ -1,22 +1,25 @@
 //! The main job from end to end, on a sample that has a few bad records.
 
-use std::path::PathBuf;
+use std::path::Path;
 use std::process::Command;
 
 use anyhow::{Result, ensure};
 
 use crate::workspace::Workspace;
 
-const SAMPLE: &str = "xtask/demo/events.jsonl";
+pub(crate) const SAMPLE: &str = "xtask/demo/events.jsonl";
 const TABLE: &str = "main.default.events";
 const COLUMNS: &str = "id BIGINT NOT NULL, ts TIMESTAMP, kind STRING, amount DECIMAL(9,2), \
                        geo STRUCT<country: STRING, lat: DOUBLE>, tags ARRAY<STRING>";
 const FINISHED_WITH_REJECTS: i32 = 3;
 
 pub(crate) fn run(workspace: &Workspace) -> Result<()> {
-    let programs = workspace.build_programs()?;
-    let demo = Demo { workspace, programs, folder: workspace.target().join("demo") };
-    workspace.shell.remove_path(&demo.folder)?;
+    run_with(workspace, &workspace.build_programs()?, &workspace.target().join("demo"))
+}
+
+pub(crate) fn run_with(workspace: &Workspace, programs: &Path, folder: &Path) -> Result<()> {
+    let demo = Demo { workspace, programs, folder };
+    workspace.shell.remove_path(folder)?;
 
     demo.sql(&format!("CREATE TABLE {TABLE} ({COLUMNS})"))?;
     demo.bricksink(&["load", SAMPLE, "--table", TABLE], FINISHED_WITH_REJECTS)?;
@@ -28,8 +31,8 @@ pub(crate) fn run(workspace: &Workspace) -> Result<()> {
 
 struct Demo<'a> {
     workspace: &'a Workspace,
-    programs: PathBuf,
-    folder: PathBuf,
+    programs: &'a Path,
+    folder: &'a Path,
 }
 
 impl Demo<'_> {

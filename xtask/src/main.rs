@@ -5,13 +5,17 @@ mod bench;
 mod chaos;
 mod codegen;
 mod demo;
+mod fuzz;
 mod layers;
 mod lint;
+mod live;
+mod package;
 mod python;
 mod test;
 mod workspace;
 
 use std::path::PathBuf;
+use std::process::ExitCode;
 
 use anyhow::Result;
 use clap::{Parser, Subcommand};
@@ -51,14 +55,27 @@ enum Task {
         #[arg(trailing_var_arg = true, allow_hyphen_values = true)]
         pytest_args: Vec<String>,
     },
+    /// Run the main cases and try the unconfirmed facts in a workspace that you name
+    #[command(disable_help_flag = true)]
+    Live {
+        #[arg(trailing_var_arg = true, allow_hyphen_values = true)]
+        args: Vec<String>,
+    },
+    /// Feed generated input to the decoder, the parsers and the spool reader
+    Fuzz(fuzz::Options),
+    /// Build each crate alone, package it, and install and use the packages outside the checkout
+    Package,
     /// Time release builds beside other tools (needs Python 3.11 or later)
     Bench(bench::Options),
-    /// Run lint, test, demo and conformance
+    /// Run lint, test, demo, live against the local workspace, and conformance
     Ci,
 }
 
-fn main() -> Result<()> {
-    let args = Args::parse();
+fn main() -> Result<ExitCode> {
+    fuzz::stand_in_for_compiler().unwrap_or_else(|| run(Args::parse()).map(|()| ExitCode::SUCCESS))
+}
+
+fn run(args: Args) -> Result<()> {
     let workspace = Workspace::locate()?;
     let python = Python::new(args.python)?;
     match args.task {
@@ -68,12 +85,16 @@ fn main() -> Result<()> {
         Task::Lint { checks } => lint::run(&workspace, &python, &checks),
         Task::Codegen => codegen::run(false),
         Task::Conformance { pytest_args } => test::conformance(&workspace, &python, &pytest_args),
+        Task::Live { args } => live::run(&workspace, &args),
+        Task::Fuzz(options) => fuzz::run(&workspace, &options),
+        Task::Package => package::run(&workspace),
         Task::Bench(options) => bench::run(&workspace, &python, &options),
         Task::Ci => {
             lint::run(&workspace, &python, &[])?;
             test::rust(&workspace)?;
             chaos::run_briefly(&workspace)?;
             demo::run(&workspace)?;
+            live::run_locally(&workspace)?;
             test::conformance(&workspace, &python, &[])
         }
     }

@@ -53,6 +53,11 @@ impl Workspace {
         command
     }
 
+    /// A release build. It always selects the same packages, for the reason given at [`AS_FOR_TESTS`].
+    pub(crate) fn release_build(&self) -> Cmd<'_> {
+        self.cargo("build").args(["--release", "--package", "bricksink", "--package", "counter"])
+    }
+
     /// Builds `bricksink` and `bricksink-local` for development, and returns their folder.
     pub(crate) fn build_programs(&self) -> Result<PathBuf> {
         self.cargo("build").args(AS_FOR_TESTS).arg("--bins").run()?;

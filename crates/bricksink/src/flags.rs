@@ -89,6 +89,11 @@ pub(crate) enum Command {
     /// Look at and change what is remembered about earlier loads
     #[command(subcommand)]
     State(StateCommand),
+    /// Print a script that completes commands and flags in a shell
+    Completions {
+        /// The shell
+        shell: clap_complete::Shell,
+    },
 }
 
 /// The flags of every command that delivers records.

@@ -11,8 +11,8 @@ const MAX_PART_CHARS: usize = 255;
 
 /// The `catalog.schema.name` of a table or a volume, in lower case as Unity Catalog stores it.
 ///
-/// It parses with or without backticks around a part, and displays without. For SQL, quote each
-/// part.
+/// It parses with or without backticks around a part, and displays as text that parses to the
+/// same name. For SQL, quote each part.
 #[derive(Debug, Clone, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(try_from = "String", into = "String")]
 pub struct TableName {
@@ -46,6 +46,11 @@ impl TableName {
     pub fn name(&self) -> &str {
         &self.name
     }
+
+    /// The three parts with no quoting at all, as the REST APIs and Zerobus take them.
+    pub fn full_name(&self) -> String {
+        format!("{}.{}.{}", self.catalog, self.schema, self.name)
+    }
 }
 
 impl FromStr for TableName {
@@ -67,7 +72,11 @@ impl FromStr for TableName {
 
 impl fmt::Display for TableName {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(&format!("{}.{}.{}", self.catalog, self.schema, self.name))
+        let quoted = |part: &String| match part.contains('`') || part.trim() != part {
+            true => format!("`{}`", part.replace('`', "``")),
+            false => part.clone(),
+        };
+        f.pad(&[&self.catalog, &self.schema, &self.name].map(quoted).join("."))
     }
 }
 
@@ -80,13 +89,8 @@ impl TryFrom<String> for TableName {
 }
 
 impl From<TableName> for String {
-    /// Text that parses to the same name, even if a part holds a backtick.
     fn from(name: TableName) -> Self {
-        let quoted = |part: String| match part.contains('`') {
-            true => format!("`{}`", part.replace('`', "``")),
-            false => part,
-        };
-        [name.catalog, name.schema, name.name].map(quoted).join(".")
+        name.to_string()
     }
 }
 

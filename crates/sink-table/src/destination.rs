@@ -1,17 +1,18 @@
 //! The settings of a table load, and opening a connection with them.
 
+use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
 use bricksink_catalog::Catalog;
-use bricksink_http::Client;
+use bricksink_http::{Client, Setting, Settings};
 use bricksink_record::Inference;
 use bricksink_schema::{Schema, TableName};
 use bricksink_sink::{
-    Batching, Context, Destination, ErrorKind, Notes, Result, from_stored, random_name, to_stored,
+    Batching, Context, Destination, ErrorKind, Notes, Pipeline, PipelineKey, Producer, Result, State, StateFolder, from_stored, random_name, to_stored,
 };
-use bricksink_sql::Compute;
+use bricksink_sql::{Compute, Warehouse};
 use bricksink_volumes::{VolumePath, Volumes};
 use serde_json::Value;
 
@@ -23,12 +24,14 @@ use crate::{CopyOptions, Intent, Mode, NewFields, NewTable, Staging, TableSink, 
 
 /// How long records wait for more, unless the destination is told otherwise.
 pub const DEFAULT_FLUSH_INTERVAL: Duration = Duration::from_secs(30);
+const RETRY_INTERVAL: Duration = Duration::from_secs(5);
 const BATCH_SIZES: std::ops::RangeInclusive<u64> = 1..=100_000;
 
 /// A Unity Catalog table that is loaded through Parquet files staged in a volume.
 #[derive(Clone)]
 pub struct TableDestination {
     pub(crate) server: Server,
+    host: String,
     volumes: Volumes,
     pub(crate) volume: TableName,
     pub(crate) intent: Intent,
@@ -56,6 +59,7 @@ impl TableDestination {
         let (catalog, time_limit) = (Catalog::new(client.clone()), Duration::from_secs(30 * 60));
         Self {
             server: Server { table, catalog, compute, time_limit },
+            host: client.host().to_string(),
             volumes: Volumes::new(client.clone()),
             volume,
             intent: Intent::default(),
@@ -70,6 +74,29 @@ impl TableDestination {
             batch_bytes: 256 << 20,
             run_id: random_name(),
         }
+    }
+
+    /// Like [`TableDestination::new`], with the workspace, the credentials and the warehouse that the
+    /// `DATABRICKS_*` variables or the Databricks profile name.
+    pub fn from_env(table: &str, volume: &str) -> Result<Self> {
+        let connect = || {
+            let settings = Settings::from_env()?;
+            let client = Client::new(&settings)?;
+            let warehouse = Warehouse::new(client.clone(), settings.require(Setting::WarehouseId)?);
+            Ok::<_, bricksink_http::Error>((client, warehouse))
+        };
+        let (client, warehouse) = connect().or_fail(ErrorKind::Settings, "could not set up the connection")?;
+        let name = |text: &str| text.parse().or_fail(ErrorKind::Settings, format_args!("{text} is no full name"));
+        Ok(Self::new(&client, Arc::new(warehouse), name(table)?, name(volume)?))
+    }
+
+    /// Starts taking pushed records. They are spooled in `state_folder`, where `bricksink dlq` and
+    /// `bricksink spool` find them under the name `pipeline`. Delivery waits out outages.
+    pub fn producer(self, state_folder: impl AsRef<Path>, pipeline: &str) -> Result<Producer> {
+        let (host, destination) = (self.host.clone(), self.server.table.to_string());
+        let key = PipelineKey { host, destination, pipeline: pipeline.to_owned() };
+        let state = State::open(&StateFolder::new(state_folder.as_ref()).pipeline(key))?;
+        Producer::start(Pipeline::new(self.build()?, state).with_store_and_forward(RETRY_INTERVAL))
     }
 
     /// Sets the mode, keys and mapping.

@@ -5,12 +5,7 @@
 //! over a source, or push to it through a [`Producer`](bricksink_sink::Producer).
 //!
 //! ```no_run
-//! use std::sync::Arc;
-//!
-//! use bricksink_http::{Client, Settings};
-//! use bricksink_sink::{Pipeline, PipelineKey, Producer, State, StateFolder};
 //! use bricksink_sink_table::{Intent, Mode, TableDestination};
-//! use bricksink_sql::Warehouse;
 //!
 //! #[derive(serde::Serialize)]
 //! struct User<'a> {
@@ -19,16 +14,9 @@
 //! }
 //!
 //! # async fn example() -> Result<(), Box<dyn std::error::Error>> {
-//! let client = Client::new(&Settings::from_env()?)?;
-//! let warehouse = Arc::new(Warehouse::new(client.clone(), "0123456789abcdef"));
-//! let (table, volume) = ("main.default.users", "main.default.staging");
-//! let destination = TableDestination::new(&client, warehouse, table.parse()?, volume.parse()?)
+//! let producer = TableDestination::from_env("main.default.users", "main.default.staging")?
 //!     .with_intent(Intent::new(Mode::Merge).with_keys(["id"]))
-//!     .build()?;
-//!
-//! let key = PipelineKey { host: client.host().to_string(), destination: table.into(), pipeline: "signup".into() };
-//! let state = State::open(&StateFolder::new("/var/lib/signup").pipeline(key))?;
-//! let producer = Producer::start(Pipeline::new(destination, state))?;
+//!     .producer("/var/lib/signup", "signup")?;
 //! producer.push(&User { id: 7, name: "Ada" }).await?;
 //! println!("{:?}", producer.close().await?.totals);
 //! # Ok(())

@@ -7,6 +7,7 @@ mod catalog;
 mod files;
 mod keep;
 mod rest;
+mod results;
 mod statements;
 mod zerobus;
 
@@ -36,6 +37,9 @@ struct Args {
     /// Write uploads to this folder instead of counting their rows
     #[arg(long)]
     keep: Option<PathBuf>,
+    /// A Parquet file whose rows answer any SELECT (repeatable)
+    #[arg(long)]
+    result: Vec<PathBuf>,
 }
 
 #[derive(Default)]
@@ -43,6 +47,7 @@ struct Counter {
     tables: BTreeMap<String, Schema>,
     ack_delay: Duration,
     keep: Option<PathBuf>,
+    results: results::Results,
     is_down: AtomicBool,
     /// Rows that a statement loaded or a stream received.
     rows: AtomicU64,
@@ -62,7 +67,8 @@ async fn main() -> Result<()> {
             .insert(format!("main.default.{name}"), Schema::from_ddl(&fs::read_to_string(path)?)?);
     }
     let ack_delay = Duration::from_millis(args.ack_delay_ms);
-    let counter = Arc::new(Counter { tables, ack_delay, keep: args.keep, ..Counter::default() });
+    let results = results::Results::read(&args.result)?;
+    let counter = Arc::new(Counter { tables, ack_delay, keep: args.keep, results, ..Counter::default() });
 
     let http = TcpListener::bind("127.0.0.1:0").await?;
     let grpc = TcpListener::bind("127.0.0.1:0").await?;

@@ -13,7 +13,7 @@ use axum::{Json, Router};
 use serde_json::{Value, json};
 use tokio::net::TcpListener;
 
-use crate::{Counter, catalog, files, statements};
+use crate::{Counter, catalog, files, results, statements};
 
 pub(crate) type Shared = State<Arc<Counter>>;
 
@@ -29,6 +29,10 @@ pub(crate) async fn serve(listener: TcpListener, counter: Arc<Counter>) -> anyho
         .route("/api/2.0/fs/directories/{*path}", get(empty).put(empty).delete(empty))
         .route("/api/2.0/sql/statements", post(statements::submit))
         .route("/api/2.0/sql/statements/{id}", get(statements::status))
+        .route("/api/2.0/sql/statements/select", get(results::all))
+        .route("/api/2.0/sql/statements/select-none", get(results::none))
+        .route("/api/2.0/sql/statements/select/result/chunks/{chunk}", get(results::link))
+        .route("/counter/chunks/{chunk}", get(results::chunk))
         .layer(middleware::from_fn_with_state(counter.clone(), refuse_when_down))
         .route("/counter/down/{is_down}", post(set_down))
         .route("/counter/take-rows", post(take_rows))

@@ -15,6 +15,10 @@ pub(crate) async fn submit(
     Json(request): Json<Value>,
 ) -> Result<Json<Value>, (StatusCode, &'static str)> {
     let sql = request["statement"].as_str().unwrap_or_default();
+    if sql.starts_with("SELECT") {
+        let id = if sql.ends_with("LIMIT 0") { "select-none" } else { "select" };
+        return Ok(Json(json!({"statement_id": id, "status": {"state": "PENDING"}})));
+    }
     let literals = Vec::from_iter(sql.split('\'').skip(1).step_by(2));
     let folder = literals.iter().find(|literal| literal.starts_with("/Volumes/"));
     let folder = folder.ok_or((StatusCode::BAD_REQUEST, "the statement reads no staged files"))?;

@@ -27,9 +27,9 @@ impl Moment {
     /// Moments tend to be later the more kills there have been, so that every run gets to its end.
     pub(super) fn draw(rng: &mut Rng, earlier_kills: u32) -> Self {
         if rng.u8(..3) == 0 {
-            Self::After(Duration::from_millis(rng.u64(..400 + 60 * u64::from(earlier_kills))))
+            Self::After(Duration::from_millis(rng.u64(..100 + 90 * u64::from(earlier_kills))))
         } else {
-            Self::AtChange(rng.u32(1..16 + 2 * earlier_kills))
+            Self::AtChange(rng.u32(1..6 + 3 * earlier_kills))
         }
     }
 }

@@ -2,6 +2,7 @@
 
 mod browse;
 mod check;
+mod completions;
 mod dlq;
 mod dry_run;
 mod put;
@@ -46,6 +47,7 @@ pub(crate) async fn run(command: Command) -> anyhow::Result<Exit> {
         Command::Describe { name, format, connection } => browse::describe(&name, &connection, format).await,
         Command::Export(options) => rows::export(&options).await,
         Command::Edit(options) => rows::edit(&options).await,
+        Command::Completions { shell } => completions::print(shell),
         Command::Dlq(command) => command.run().await,
         Command::Spool(command) => command.run(),
         Command::State(command) => command.run(),

@@ -194,7 +194,7 @@ impl Survey {
         let values = Values { columns, intent: &destination.intent, shape: shape.as_ref() };
         let folder = format!(
             "/Volumes/{}/bricksink/WRITER/BATCH",
-            destination.volume.to_string().replace('.', "/")
+            destination.volume.full_name().replace('.', "/")
         );
         if columns.mode != Mode::Append {
             return sql::write_from(table, values, &sql::read_folder(&folder));
