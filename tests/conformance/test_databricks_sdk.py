@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 from databricks.sdk import WorkspaceClient, errors
-from databricks.sdk.service import sql
+from databricks.sdk.service import compute, sql
 from deltalake import DeltaTable, QueryBuilder
 
 VOLUME = "/Volumes/main/default/staging"
@@ -50,6 +50,15 @@ def test_oauth_signs_in_as_the_service_principal(client):
         stranger.current_user.me()
 
 
+def test_federation_trades_the_identity_providers_token(client, tmp_path, monkeypatch):
+    jwt = tmp_path / "jwt"
+    jwt.write_text(client.config.client_secret.replace("local-", "e30.e30."))
+    monkeypatch.delenv("DATABRICKS_CLIENT_SECRET")
+    monkeypatch.setenv("DATABRICKS_OIDC_TOKEN_FILEPATH", str(jwt))
+    federated = WorkspaceClient(auth_type="file-oidc")
+    assert federated.current_user.me().user_name == client.config.client_id
+
+
 def test_files(client):
     files, names = client.files, ["a b%.txt", "c", "é"]
     for name in names:
@@ -68,7 +77,7 @@ def test_files(client):
 
 
 def test_statements_results_and_history(client):
-    parameter = sql.StatementParameterListItem("least", "10", "INT")
+    parameter = sql.StatementParameterListItem(name="least", value="10", type="INT")
     tags = [sql.QueryTag(key="attempt", value="1")]
     query = "SELECT id FROM range(1500) WHERE id >= :least"
     reply = execute(client, query, parameters=[parameter], query_tags=tags)
@@ -107,6 +116,28 @@ def test_catalog_and_warehouses(client):
     assert client.warehouses.get(warehouse.id).state == sql.State.STOPPED
     execute(client, "SELECT 1")
     assert client.warehouses.get(warehouse.id).state == sql.State.RUNNING
+
+
+def test_a_cluster_stops_starts_and_runs_commands(client):
+    [cluster] = [it.cluster_id for it in client.clusters.list()]
+    assert client.clusters.delete_and_wait(cluster).state == compute.State.TERMINATED
+    client.clusters.ensure_cluster_is_running(cluster)
+    commands, where = client.command_execution, {"cluster_id": cluster}
+    context = commands.create_and_wait(**where, language=compute.Language.SQL).id
+
+    def run(command):
+        reply = commands.execute_and_wait(
+            **where, context_id=context, language=compute.Language.SQL, command=command
+        )
+        assert reply.status == compute.CommandStatus.FINISHED
+        return reply.results
+
+    rows = run("SELECT id FROM range(1001) ORDER BY id")
+    assert (rows.data, rows.truncated) == ([[n] for n in range(1000)], True)
+    failed = run("SELECT * FROM nope")
+    assert failed.result_type == compute.ResultType.ERROR
+    assert "TABLE_OR_VIEW_NOT_FOUND" in failed.summary
+    commands.destroy(cluster, context)
 
 
 EVERY_TYPE = [

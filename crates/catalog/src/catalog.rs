@@ -79,7 +79,7 @@ impl Catalog {
         name: &TableName,
         privilege: &str,
     ) -> Result<T, Error> {
-        let request = Request::get(format!("{API}/{kind}s/{}", encode_segment(&name.to_string())));
+        let request = Request::get(format!("{API}/{kind}s/{}", encode_segment(&name.full_name())));
         self.client.json(&request).await.map_err(|error| {
             let privileges = format!("USE CATALOG, USE SCHEMA and {privilege}");
             Error::http(&format!("{kind} {name}"), &privileges, error)

@@ -21,6 +21,9 @@ mod location;
 mod table;
 mod volume;
 
+/// The crate of the client and its settings, so that this one is dependency enough.
+pub use bricksink_http as http;
+
 pub use access::{Identity, Securable};
 pub use catalog::Catalog;
 pub use error::{Error, ErrorKind};

@@ -38,11 +38,17 @@ mod statement;
 mod variants;
 mod warehouse;
 
+/// The crate of the client and its settings, so that this one is dependency enough.
+pub use bricksink_http as http;
+
 pub use cluster::{Cluster, ClusterInfo};
 pub use compute::{Compute, Status};
 pub use error::{Error, ErrorKind};
 pub use links::{ArrowResult, ArrowStream};
-pub use quote::{prevent_substitution, quote_identifier, quote_literal, quote_path, quote_table};
+pub use quote::{
+    prevent_substitution, quote_identifier, quote_literal, quote_path, quote_table,
+    without_terminator,
+};
 pub use result::{Chunk, Column, ResultSet, Row};
 pub use statement::{Statement, StatementId};
 pub use variants::apply_to_variants;

@@ -50,6 +50,22 @@ pub fn prevent_substitution(sql: &str) -> String {
     safe
 }
 
+/// SQL from elsewhere without the semicolons that end it, so that it can stand inside other SQL. It
+/// may still end in a comment.
+pub fn without_terminator(sql: &str) -> String {
+    let is_filler = |piece: &Piece<'_>| match piece {
+        Piece::Code(text) => *text == ";" || text.trim().is_empty(),
+        piece => matches!(piece, Piece::Inert(_)),
+    };
+    let all = Vec::from_iter(pieces(sql));
+    let (body, end) =
+        all.split_at(all.iter().rposition(|it| !is_filler(it)).map_or(0, |last| last + 1));
+    body.iter()
+        .chain(end.iter().filter(|it| **it != Piece::Code(";")))
+        .map(|it| it.text())
+        .collect()
+}
+
 fn in_backticks(name: &str) -> String {
     format!("`{}`", name.replace('`', "``"))
 }

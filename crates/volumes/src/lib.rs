@@ -1,11 +1,10 @@
 //! Files in Unity Catalog volumes, through the Files API.
 //!
 //! ```no_run
-//! use bricksink_http::{Client, Settings};
 //! use bricksink_volumes::{IfExists, VolumePath, Volumes};
 //!
 //! # async fn run() -> Result<(), Box<dyn std::error::Error>> {
-//! let volumes = Volumes::new(Client::new(&Settings::from_env()?)?);
+//! let volumes = Volumes::from_env()?;
 //! let folder: VolumePath = "/Volumes/main/default/staging/reports".parse()?;
 //! volumes.upload_file("q1.csv".as_ref(), &folder.join("q1.csv")?, IfExists::Fail).await?;
 //! for entry in volumes.list(&folder).collect().await? {
@@ -24,6 +23,9 @@ mod error;
 mod listing;
 mod path;
 mod volumes;
+
+/// The crate of the client and its settings, so that this one is dependency enough.
+pub use bricksink_http as http;
 
 pub use download::Download;
 pub use error::{Error, ErrorKind};

@@ -1,6 +1,6 @@
 use std::path::Path;
 
-use bricksink_http::{Client, ErrorKind as HttpKind, Request};
+use bricksink_http::{Client, ErrorKind as HttpKind, Request, Settings};
 use bytes::Bytes;
 use futures::{StreamExt, TryStreamExt, stream};
 use tokio::io::{AsyncRead, AsyncReadExt, BufReader};
@@ -43,6 +43,12 @@ impl Volumes {
     /// Uses the workspace, credentials and retry policy of `client`.
     pub fn new(client: Client) -> Self {
         Self { client }
+    }
+
+    /// Uses the workspace and the credentials that the `DATABRICKS_*` variables or the Databricks
+    /// profile name.
+    pub fn from_env() -> Result<Self, bricksink_http::Error> {
+        Client::new(&Settings::from_env()?).map(Self::new)
     }
 
     /// Streams a local file to `to`, making any missing directories.

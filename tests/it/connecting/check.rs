@@ -235,3 +235,21 @@ async fn what_cannot_be_seen_is_not_guessed() {
     );
     assert!(site.workspace.statements().is_empty());
 }
+
+#[tokio::test]
+async fn a_config_of_connections_has_each_one_checked() {
+    let site = site_with_input().await;
+    let (host, token) = (site.workspace.host(), site.workspace.token());
+    let good =
+        format!("[connections.good]\nhost = '{host}'\ntoken = '{token}'\ncan_persist = false\n");
+    site.write("c.toml", format!("{good}[connections.bad]\nhost = '{host}'\ntoken = 'old'\n"));
+    check(&site, &["c.toml", "--offline"]).await.expect(0);
+    let ran = check(&site, &["c.toml"]).await.expect(1);
+    assert_eq!(found(&ran, "failed", "subject"), ["bad: identity"]);
+    assert!(found(&ran, "ok", "subject").contains(&json!("good: compute")));
+
+    let load = check(&site, &[APPEND, &["--config", "c.toml", "--connection", "good"]].concat())
+        .await
+        .expect(1);
+    assert_eq!(found(&load, "failed", "subject"), ["connection"]);
+}

@@ -66,6 +66,7 @@ async fn every_type_is_set_as_a_load_would() {
             (id.into(), text(&loaded["text"]).replace('\0', "").into());
         assert_eq!(site.rows().await[id - 1], expected);
     }
+    edit(&site, &["--key", "id=1", "--key", "fixed=x", "--delete"]).await.expect(0);
 }
 
 #[tokio::test]

@@ -61,7 +61,7 @@ async fn an_empty_result_still_has_its_columns() {
     for compute in each_compute(&site) {
         let query = [
             "--query",
-            "SELECT *, NULL AS nothing FROM t -- all",
+            "SELECT *, NULL AS nothing FROM t WHERE name <> ';'; -- all",
             "--default-schema",
             "main.default",
             "--format",

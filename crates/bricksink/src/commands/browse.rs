@@ -47,11 +47,10 @@ fn cells(item: Listed) -> Vec<String> {
 }
 
 pub(super) async fn describe(
-    name: &impl ToString,
+    name: &str,
     connection: &ConnectionOptions,
     format: SchemaFormat,
 ) -> anyhow::Result<Exit> {
-    let name = &name.to_string();
     if names_parquet_file(name) {
         return super::put::describe(name, connection, format).await;
     }

@@ -1,10 +1,13 @@
-//! `bricksink check`: what would stop a load or a put, a line for each thing that it needs.
+//! `bricksink check`: what would stop a load, a put or a config file, a line for each need.
 
 use std::io::{self, Write};
+use std::path::PathBuf;
 
 use bricksink_service::put::{FilesOptions, PutOptions};
+use bricksink_service::run::Selection;
 use bricksink_service::{
-    CheckLine, ConnectionOptions, LoadOptions, Verdict, check_connection, check_load, check_put,
+    CheckLine, ConnectionOptions, LoadOptions, Verdict, check_config, check_connection, check_load,
+    check_put,
 };
 use clap::error::ErrorKind;
 use clap::parser::ValueSource;
@@ -25,6 +28,17 @@ enum Subject {
     Connection(Box<ConnectionOptions>),
     Load(Box<LoadOptions>),
     Put(Box<PutOptions>),
+    Config(PathBuf, ConfigFlags),
+}
+
+#[derive(Debug, Args)]
+#[command(next_help_heading = "For a config file, given as the INPUT")]
+struct ConfigFlags {
+    /// Check only the file itself, without the network or credentials
+    #[arg(long)]
+    offline: bool,
+    #[command(flatten)]
+    selection: Selection,
 }
 
 impl CheckCommand {
@@ -33,13 +47,16 @@ impl CheckCommand {
             Subject::Connection(options) => check_connection(options).await,
             Subject::Load(options) => check_load(options).await,
             Subject::Put(options) => check_put(options).await,
+            Subject::Config(file, flags) => {
+                check_config(file, &flags.selection, flags.offline).await?
+            }
         };
         Ok(show(&lines, self.json))
     }
 }
 
 /// Prints the lines and the missing grants, and gives the status that goes with them.
-pub(super) fn show(lines: &[CheckLine], as_json: bool) -> Exit {
+fn show(lines: &[CheckLine], as_json: bool) -> Exit {
     let out = &mut io::stdout().lock();
     // The status must tell of a failure even if nobody reads the lines to their end.
     let _ = if as_json {
@@ -84,7 +101,9 @@ impl Args for CheckCommand {
             .action(ArgAction::SetTrue)
             .help("Print one JSON object a line");
         let command = FilesOptions::augment_args(LoadOptions::augment_args(command));
-        command.mut_args(|flag| flag.required(false)).arg(json.help_heading("Output"))
+        ConfigFlags::augment_args(command)
+            .mut_args(|flag| flag.required(false))
+            .arg(json.help_heading("Output"))
     }
 
     fn augment_args_for_update(command: Command) -> Command {
@@ -111,7 +130,19 @@ impl Subject {
         let wrong = |message: &str| {
             Err(clap::Error::raw(ErrorKind::ArgumentConflict, format!("{message}\n")))
         };
-        if has_put_flag && is_flag("table") {
+        let mut inputs = matches.get_many::<String>("inputs").into_iter().flatten();
+        if let Some(file) =
+            inputs.next().filter(|input| input.to_ascii_lowercase().ends_with(".toml"))
+        {
+            if inputs.next().is_some() || has_put_flag || is_flag("table") {
+                return wrong(
+                    "a config file is checked alone, without other inputs, --table or --to",
+                );
+            }
+            Ok(Self::Config(file.into(), FromArgMatches::from_arg_matches(matches)?))
+        } else if is_flag("offline") {
+            wrong("--offline is for a config file; `bricksink stage` converts input offline")
+        } else if has_put_flag && is_flag("table") {
             wrong("check a load or a put, not both: --table belongs to a load")
         } else if !has_put_flag && matches.contains_id("table") {
             FromArgMatches::from_arg_matches(matches).map(Self::Load)

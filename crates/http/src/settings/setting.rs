@@ -125,9 +125,11 @@ impl Setting {
             Self::ClientSecret => ("client_secret", &["DATABRICKS_CLIENT_SECRET"], Identity),
             Self::OidcToken => ("oidc_token", &["DATABRICKS_OIDC_TOKEN"], Identity),
             Self::OidcTokenVariable => ("oidc_token_env", &["DATABRICKS_OIDC_TOKEN_ENV"], Identity),
-            Self::OidcTokenFile => {
-                ("oidc_token_filepath", &["DATABRICKS_OIDC_TOKEN_FILEPATH"], Identity)
-            }
+            Self::OidcTokenFile => (
+                "oidc_token_filepath",
+                &["DATABRICKS_OIDC_TOKEN_FILEPATH", "DATABRICKS_OIDC_TOKEN_FILE"],
+                Identity,
+            ),
             Self::AzureTenantId => ("azure_tenant_id", &["ARM_TENANT_ID"], Identity),
             Self::AzureClientId => ("azure_client_id", &["ARM_CLIENT_ID"], Identity),
             Self::AzureClientSecret => ("azure_client_secret", &["ARM_CLIENT_SECRET"], Identity),

@@ -1,6 +1,7 @@
 //! Finding out what would stop a load, without changing any table.
 
 mod compute;
+mod config;
 mod connection;
 mod grants;
 mod load;
@@ -9,6 +10,7 @@ mod volume;
 
 use bricksink_catalog::{Identity, Securable};
 
+pub use self::config::check_config;
 pub use self::load::check_load;
 use self::report::Report;
 pub use self::report::{CheckLine, Verdict};

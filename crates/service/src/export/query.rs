@@ -6,7 +6,7 @@ use bricksink_schema::{DataType, Field, Schema, TableName};
 use bricksink_sink::{Context, Error, ErrorKind, Result};
 use bricksink_sql::{
     Column, Compute, Statement, apply_to_variants, prevent_substitution, quote_identifier,
-    quote_table,
+    quote_table, without_terminator,
 };
 
 use super::NOT_RUN;
@@ -23,8 +23,8 @@ pub(super) struct Query {
 }
 
 pub(super) fn text(table: Option<&TableName>, query: Option<&str>) -> Result<String> {
-    match (table, query.map(|query| query.trim().trim_end_matches(';'))) {
-        (_, Some(query)) if !query.is_empty() => Ok(prevent_substitution(query)),
+    match (table, query.map(without_terminator)) {
+        (_, Some(query)) if !query.trim().is_empty() => Ok(prevent_substitution(&query)),
         (Some(table), None) => Ok(format!("SELECT * FROM {}", quote_table(table))),
         _ => Err(Error::new(ErrorKind::Settings, "say what to export, with --table or --query")),
     }
