@@ -24,8 +24,16 @@ Result = tuple[Run, list[int]]
 def compare(setup: Setup, workloads: list[Workload]) -> None:
     start_table("Partitioned gzip JSON", "Files", "Files' MB", "Time / bricksink's")
     for workload in workloads:
-        ours = with_bricksink(setup, workload, workload.records, PARTITIONS[workload.name][0])
-        for program, (best, sizes) in [("bricksink", ours), ("DuckDB", with_peer(setup, workload))]:
+        partition = f"--partition={PARTITIONS[workload.name][0]}"
+        ours = with_bricksink(setup, workload, workload.records, partition)
+        results = {
+            "bricksink": ours,
+            "bricksink, normal level": with_bricksink(
+                setup, workload, workload.records, partition, "--compression-level=normal"
+            ),
+            "DuckDB": with_peer(setup, workload),
+        }
+        for program, (best, sizes) in results.items():
             cells = [f"{len(sizes)}", f"{sum(sizes) / MB:.1f}"]
             ratio = f"{best.seconds / ours[0].seconds:.2f}"
             report(workload.name, program, workload.size, best, *cells, ratio)
@@ -36,17 +44,17 @@ def compare(setup: Setup, workloads: list[Workload]) -> None:
         with workload.records.open("rb") as lines, records.open("wb") as out:
             for number, line in enumerate(lines):
                 out.write(b'{"p":%d,%s' % (number % MANY_PARTITIONS, line[1:]))
-        best, sizes = with_bricksink(replace(setup, runs=1), workload, records, "{p}")
+        best, sizes = with_bricksink(replace(setup, runs=1), workload, records, "--partition={p}")
         size = records.stat().st_size
         report(workload.name, "bricksink", size, best, f"{len(sizes)}", f"{sum(sizes) / MB:.1f}")
 
 
-def with_bricksink(setup: Setup, workload: Workload, records: Path, template: str) -> Result:
+def with_bricksink(setup: Setup, workload: Workload, records: Path, *more: str) -> Result:
     sizes: list[int] = []
 
     def once() -> Run:
         with setup.folder() as folder, counting(setup, workload, keep=folder / "out") as counter:
-            options = ["--to=/Volumes/c/s/v", f"--partition={template}", "--time-field=ts"]
+            options = ["--to=/Volumes/c/s/v", "--time-field=ts", *more]
             settings = {**counter.environment, "BRICKSINK_STATE_DIR": str(folder / "state")}
             result = run([setup.programs / "bricksink", "put", records, *options], settings)
             sizes[:] = checked_sizes("bricksink", folder / "out", workload)

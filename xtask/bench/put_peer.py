@@ -7,6 +7,7 @@ import argparse
 import json
 import shutil
 import time
+from itertools import islice
 from pathlib import Path
 
 import duckdb
@@ -17,6 +18,10 @@ def copy(args: argparse.Namespace) -> object:
     db = typed_table(args.ddl.read_text())
     db.execute("SET enable_progress_bar=false; SET preserve_insertion_order=false")
     columns = {name: kind for name, kind, *_ in db.execute("DESCRIBE t").fetchall()}
+    # Files keep whole records, so the fields that the table lacks are copied too.
+    with args.source.open() as lines:
+        fields = {name: "JSON" for line in islice(lines, 1000) for name in json.loads(line)}
+    columns = {**fields, **columns}
     db.read_json(str(args.source), columns=columns, format="newline_delimited").create_view("input")
     statement = (
         f"COPY (SELECT *, {args.expression} AS part FROM input) TO '{args.target}' "

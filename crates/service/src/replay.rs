@@ -4,7 +4,9 @@ use std::path::PathBuf;
 
 use bricksink_dlq::Letter;
 use bricksink_schema::TableName;
-use bricksink_sink::{Context, Custody, Destination, Error, ErrorKind, Lane, PipelineFolder, RejectLimit, Result};
+use bricksink_sink::{
+    Context, Custody, Destination, Error, ErrorKind, Lane, PipelineFolder, RejectLimit, Result,
+};
 use bricksink_sink_files::{FailedFiles, FilesDestination, Intent, Settings};
 use bricksink_source::Letters;
 use bricksink_volumes::{VolumePath, Volumes};
@@ -61,7 +63,10 @@ pub async fn replay(options: &ReplayOptions, control: &Control) -> Result<()> {
         let key = folder.key();
         if key.host != workspace.client.host().to_string() {
             if !replay.routes()?.is_empty() {
-                tracing::info!("leaving the letters for {}, which is in another workspace", key.destination);
+                tracing::info!(
+                    "leaving the letters for {}, which is in another workspace",
+                    key.destination
+                );
             }
         } else if let Ok(to) = key.destination.parse() {
             replay.to_volume(to).await?;
@@ -84,12 +89,19 @@ struct Replay<'a> {
 }
 
 impl Replay<'_> {
-    /// This runs even without letters, since a killed replay may have staged them.
     async fn to_volume(&self, to: VolumePath) -> Result<()> {
-        let (volumes, failed) = (Volumes::new(self.workspace.client.clone()), FailedFiles::of(self.folder));
-        // Each letter brings its own intent.
-        let destination = FilesDestination::new(volumes.clone(), Intent::new(to), Settings::default(), self.folder)?;
-        self.deliver(destination, self.letters()).await?;
+        let (volumes, failed) =
+            (Volumes::new(self.workspace.client.clone()), FailedFiles::of(self.folder));
+        if !self.routes()?.is_empty() {
+            // Each letter brings its own intent.
+            let destination = FilesDestination::new(
+                volumes.clone(),
+                Intent::new(to),
+                Settings::default(),
+                self.folder,
+            )?;
+            self.deliver(destination, self.letters()).await?;
+        }
         if self.options.edited.is_some() {
             return Ok(());
         }
@@ -106,14 +118,18 @@ impl Replay<'_> {
             options.zerobus.route()?;
         }
         for &route in &routes {
-            let table: TableName = name.parse().or_fail(ErrorKind::Settings, format_args!("{name} is not a table"))?;
+            let table: TableName =
+                name.parse().or_fail(ErrorKind::Settings, format_args!("{name} is not a table"))?;
             let is_only_route = routes.len() == 1;
-            let letters = self.letters().only(move |letter| is_only_route || route_of(letter) == route);
+            let letters =
+                self.letters().only(move |letter| is_only_route || route_of(letter) == route);
             if route == Route::Zerobus {
-                let destination = zerobus::destination(&table, workspace, &options.zerobus, &options.batch)?;
+                let destination =
+                    zerobus::destination(&table, workspace, &options.zerobus, &options.batch)?;
                 self.deliver(destination, letters).await?;
             } else {
-                let destination = copy::destination(&table, workspace, &options.copy, &options.batch).await?;
+                let destination =
+                    copy::destination(&table, workspace, &options.copy, &options.batch).await?;
                 self.deliver(destination.for_replay(options.overwrite_newer), letters).await?;
             }
         }
@@ -123,12 +139,12 @@ impl Replay<'_> {
     /// The routes on which the chosen letters were rejected, after that of an unfinished replay.
     fn routes(&self) -> Result<Vec<Route>> {
         let (filter, report) = (self.options.letters.filter(), self.folder.report()?);
-        let unfinished = report.unfinished.iter().filter(|batch| batch.is_replay);
-        let mut routes = Vec::from_iter(unfinished.take(1).map(|batch| route_named(&batch.route)));
+        let mut routes = Vec::from_iter(report.interrupted_replay.as_deref().map(route_named));
         let mut is_damaged = false;
         for stored in self.folder.dlq().letters() {
             is_damaged |= stored.is_err();
-            let route = stored.ok().filter(|it| filter.matches(&it.letter)).map(|it| route_of(&it.letter));
+            let route =
+                stored.ok().filter(|it| filter.matches(&it.letter)).map(|it| route_of(&it.letter));
             routes.extend(route.filter(|route| !routes.contains(route)));
         }
         // Any replay reports the damage.
@@ -140,7 +156,8 @@ impl Replay<'_> {
 
     fn letters(&self) -> Letters {
         let ReplayOptions { letters, edited, conversion, .. } = self.options.clone();
-        Letters::new(self.folder.dlq(), letters.filter(), edited).with_rules(move |stored| conversion.over(stored))
+        Letters::new(self.folder.dlq(), letters.filter(), edited)
+            .with_rules(move |stored| conversion.over(stored))
     }
 
     async fn deliver(&self, destination: impl Destination, letters: Letters) -> Result<()> {

@@ -22,6 +22,8 @@ pub struct Settings {
     /// The most input that is staged with one sync. It does not shape files, and only needs to be
     /// large enough for syncs to cost little and small enough for uploads to start early.
     pub batch_bytes: u64,
+    /// How many files are made at once. Each may hold a Parquet row group.
+    pub assemblers: usize,
     /// The size of the buffer through which local files are written.
     pub write_buffer_bytes: usize,
     /// What happens to new records while uploads are behind or the disk is short.
@@ -82,6 +84,7 @@ impl Default for Settings {
             at_shutdown: AtShutdown::default(),
             staging_dir: None,
             batch_bytes: 32 << 20,
+            assemblers: 2,
             write_buffer_bytes: 64 << 10,
             when_full: WhenFull::Block,
             max_backlog_bytes: 1 << 30,
@@ -120,6 +123,8 @@ impl Settings {
             "--max-file-size must be between 1 byte and 4 GiB"
         } else if self.rolling.max_open_files == 0 {
             "--max-open-files must be at least 1"
+        } else if self.assemblers == 0 {
+            "at least one thread must make files"
         } else if !(1..=16 << 20).contains(&self.write_buffer_bytes) {
             "--write-buffer must be between 1 byte and 16 MiB"
         } else if self.dead_lettering.as_ref().is_some_and(|it| it.attempts == 0) {

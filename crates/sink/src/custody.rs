@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
 
 use crate::journal::{BatchEntry, lock};
-use crate::{BatchId, Monitor, Outcome, Result, State};
+use crate::{BatchId, Error, Monitor, Outcome, Result, State};
 
 /// A sink's account of the records that it [holds](Outcome::held). They stay pending, and their
 /// receipts stay open, until it says here what became of them.
@@ -34,6 +34,15 @@ impl Custody {
     /// Counts held records that are now durable at the destination, or among the dead letters.
     pub fn settle(&self, delivered: u64, rejected: u64) {
         self.monitor.tally().settle_held(delivered, rejected);
+    }
+
+    /// Says that held records could not be delivered and will be tried again or, with `None`, that
+    /// they flow again.
+    pub fn report(&self, outage: Option<&Error>) {
+        self.monitor.tell(|observer| match outage {
+            Some(error) => observer.interrupted(error),
+            None => observer.connected(),
+        });
     }
 
     /// Counts a held file, which stood for one record, as one that was delivered before.

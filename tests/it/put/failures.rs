@@ -29,7 +29,10 @@ async fn a_refused_upload_rejects_nothing_and_a_later_run_sends_it_as_it_was_mea
     put(&site, &["a.jsonl", "--partition=first"]).await.expect(1).counts([0, 0, 3]);
     site.faults(json!([]));
     std::fs::remove_file(site.path("a.jsonl")).unwrap();
-    put(&site, &["--partition=second", "--output-format=parquet"]).await.expect(0).counts([3, 0, 0]);
+    put(&site, &["--partition=second", "--output-format=parquet"])
+        .await
+        .expect(0)
+        .counts([3, 0, 0]);
     assert_eq!(partitions(&site), json!({"first": [1, 2, 3]}));
 }
 
@@ -51,7 +54,8 @@ async fn a_kill_with_one_file_uploaded_and_another_open_doubles_nothing() {
     let site = Site::new().await;
     // The upload lands, and its reply is too late for the run to note it.
     site.faults(json!([{"on": "upload", "do": "slow", "ms": 60_000}]));
-    let (mut child, mut stdin) = stream(&site, &["--partition={id}", "--max-open-files=1", "--max-file-idle=1h"]);
+    let (mut child, mut stdin) =
+        stream(&site, &["--partition={id}", "--max-open-files=1", "--max-file-idle=1h"]);
     stdin.write_all(id_lines([1, 2]).as_bytes()).await.unwrap();
     until(async || !landed(&site).is_empty()).await;
     child.kill().await.unwrap();
@@ -67,8 +71,16 @@ async fn a_file_that_keeps_failing_is_set_aside_and_replayed() {
     let site = Site::new().await;
     site.write("a.jsonl", id_lines([1, 2, 2, 3]));
     site.faults(json!([{"on": "upload", "matching": "/id-2/", "times": 3, "do": "forbid"}]));
-    let flags = ["--dead-letter-files", "--max-upload-attempts=3", "--dead-letter-dir=failed", "--retry-interval=10ms"];
-    put(&site, &[&["a.jsonl", "--partition=id-{id}"], &flags[..]].concat()).await.expect(3).counts([2, 2, 0]);
+    let flags = [
+        "--dead-letter-files",
+        "--max-upload-attempts=3",
+        "--dead-letter-dir=failed",
+        "--retry-interval=10ms",
+    ];
+    put(&site, &[&["a.jsonl", "--partition=id-{id}"], &flags[..]].concat())
+        .await
+        .expect(3)
+        .counts([2, 2, 0]);
     let [kept] = files_under(&site.path("failed/id-2")).try_into().unwrap();
     assert_eq!(site.letters().await[0]["code"], "upload_failed");
     assert!(site.run(&["dlq", "list"]).await.expect(0).stdout.contains(kept.to_str().unwrap()));
@@ -93,10 +105,11 @@ async fn a_failed_file_can_be_purged() {
 #[tokio::test(flavor = "multi_thread")]
 async fn a_replay_that_could_not_upload_is_finished_by_the_next() {
     let site = Site::new().await;
-    site.write("a.jsonl", "{\"id\":1,\"long\":\"0123456789\"}\n");
-    put(&site, &["a.jsonl", "--partition=", "--max-record-size=20"]).await.expect(3);
+    site.write("a.jsonl", "{\"id\":oops}\n");
+    put(&site, &["a.jsonl", "--partition="]).await.expect(3);
+    site.write("fixes.jsonl", site.run(&["dlq", "export"]).await.stdout.replace("oops", "1"));
     site.faults(json!([{"on": "upload", "do": "forbid"}]));
-    site.run(&["dlq", "replay", "--json", "--max-record-size=1KB"]).await.expect(1).counts([0, 0, 1]);
+    site.run(&["dlq", "replay", "--json", "fixes.jsonl"]).await.expect(1).counts([0, 0, 1]);
     site.run(&["dlq", "replay", "--json"]).await.expect(0).counts([1, 0, 0]);
     assert_eq!(partitions(&site), json!({"": [1]}));
 }
@@ -106,7 +119,10 @@ async fn a_short_disk_blocks_or_on_request_drops() {
     let site = Site::new().await;
     site.write("a.jsonl", id_lines(1..=3));
     site.write("b.jsonl", id_lines(4..=5));
-    let mut child = site.command(&arguments(&["a.jsonl", "--partition=", "--min-free-disk=1000PB"])).spawn().unwrap();
+    let mut child = site
+        .command(&arguments(&["a.jsonl", "--partition=", "--min-free-disk=1000PB"]))
+        .spawn()
+        .unwrap();
     until_it_says(&mut child, "new records wait").await;
     child.kill().await.unwrap();
     put(&site, &["a.jsonl", "--partition="]).await.expect(0).counts([3, 0, 0]);
@@ -119,18 +135,24 @@ async fn a_short_disk_blocks_or_on_request_drops() {
 
 #[tokio::test(flavor = "multi_thread")]
 async fn uploads_that_fall_behind_block_or_on_request_drop() {
-    for (action, words, ids) in [("block", "new records wait", json!([1, 2])), ("drop", "are dropped", json!([1]))] {
+    for (action, words, ids) in
+        [("block", "new records wait", json!([1, 2])), ("drop", "are dropped", json!([1]))]
+    {
         let site = Site::new().await;
         site.faults(json!([{"on": "upload", "times": 0, "do": "drop"}]));
         let flags = "--partition= --max-file-size=1 --max-upload-backlog=1 --store-and-forward --retry-interval=50ms --when-full";
-        let (mut child, mut stdin) = stream(&site, &Vec::from_iter(flags.split(' ').chain([action])));
+        let (mut child, mut stdin) =
+            stream(&site, &Vec::from_iter(flags.split(' ').chain([action])));
         stdin.write_all(id_lines([1]).as_bytes()).await.unwrap();
         until(async || !site.workspace.injected_faults().is_empty()).await;
         stdin.write_all(id_lines([2]).as_bytes()).await.unwrap();
         drop(stdin);
         until_it_says(&mut child, words).await;
         site.faults(json!([]));
-        assert_eq!(Ran::of(child).await.expect(0).summary()["dropped"], u64::from(action == "drop"));
+        assert_eq!(
+            Ran::of(child).await.expect(0).summary()["dropped"],
+            u64::from(action == "drop")
+        );
         assert_eq!(partitions(&site), json!({"": ids}));
     }
 }

@@ -13,15 +13,22 @@ use crate::support::Site;
 async fn a_receipt_says_delivered_only_once_its_file_has_landed() {
     let site = Site::new().await;
     let environment = HashMap::<_, _>::from_iter(site.workspace.env());
-    let settings = bricksink_http::Settings::new().fill_from_variables(|name| environment.get(name).cloned());
+    let settings =
+        bricksink_http::Settings::new().fill_from_variables(|name| environment.get(name).cloned());
     let client = Client::new(&settings.unwrap()).unwrap();
-    let key = PipelineKey { host: client.host().to_string(), destination: TO.into(), pipeline: "app".into() };
+    let key = PipelineKey {
+        host: client.host().to_string(),
+        destination: TO.into(),
+        pipeline: "app".into(),
+    };
     let folder = StateFolder::new(site.path("state")).pipeline(key);
     let intent = Intent { partition: "{k}".parse().unwrap(), ..Intent::new(TO.parse().unwrap()) };
     let mut settings = Settings::default();
     settings.rolling.max_idle = std::time::Duration::from_secs(1);
-    let destination = FilesDestination::new(Volumes::new(client), intent, settings, &folder).unwrap();
-    let producer = Producer::start(Pipeline::new(destination, State::open(&folder).unwrap())).unwrap();
+    let destination =
+        FilesDestination::new(Volumes::new(client), intent, settings, &folder).unwrap();
+    let producer =
+        Producer::start(Pipeline::new(destination, State::open(&folder).unwrap())).unwrap();
 
     let receipt = producer.push(&json!({"id": 1, "k": "a"})).await.unwrap();
     assert!(receipt.delivered().await.unwrap().is_empty());

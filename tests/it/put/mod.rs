@@ -5,12 +5,14 @@ mod formats;
 mod library;
 mod parquet;
 mod places;
+mod replay_routes;
 mod rolling;
+mod stored;
 mod whole_files;
 
 use std::collections::BTreeMap;
 use std::io::Read;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::Stdio;
 
 use serde_json::Value;
@@ -42,17 +44,18 @@ fn landed(site: &Site) -> BTreeMap<String, PathBuf> {
     files_under(&top).into_iter().map(|file| (name(&file), file)).collect()
 }
 
-/// The text of each file, gzipped or plain.
+/// The text of a file, gzipped or plain.
+fn text(file: &Path) -> String {
+    let (bytes, mut text) = (std::fs::read(file).unwrap(), String::new());
+    if file.extension().is_none_or(|extension| extension != "gz") {
+        return String::from_utf8(bytes).unwrap();
+    }
+    flate2::read::MultiGzDecoder::new(&bytes[..]).read_to_string(&mut text).unwrap();
+    text
+}
+
 fn texts(site: &Site) -> BTreeMap<String, String> {
-    let text = |file: PathBuf| {
-        let (bytes, mut text) = (std::fs::read(&file).unwrap(), String::new());
-        if file.extension().is_none_or(|extension| extension != "gz") {
-            return String::from_utf8(bytes).unwrap();
-        }
-        flate2::read::MultiGzDecoder::new(&bytes[..]).read_to_string(&mut text).unwrap();
-        text
-    };
-    landed(site).into_iter().map(|(name, file)| (name, text(file))).collect()
+    landed(site).into_iter().map(|(name, file)| (name, text(&file))).collect()
 }
 
 #[track_caller]
@@ -62,7 +65,9 @@ fn only_text(site: &Site) -> String {
 }
 
 fn ids_in(text: &str) -> Vec<i64> {
-    text.lines().map(|line| serde_json::from_str::<Value>(line).unwrap()["id"].as_i64().unwrap()).collect()
+    text.lines()
+        .map(|line| serde_json::from_str::<Value>(line).unwrap()["id"].as_i64().unwrap())
+        .collect()
 }
 
 /// The sorted ids in each folder.
@@ -79,6 +84,8 @@ fn partitions(site: &Site) -> Value {
 /// The local files that still hold records.
 fn staged(site: &Site, folder: &str) -> Vec<PathBuf> {
     let mut files = files_under(&site.path(folder));
-    files.retain(|file| file.iter().any(|part| ["segments", "files", "failed-files"].iter().any(|it| part == *it)));
+    files.retain(|file| {
+        file.iter().any(|part| ["segments", "files", "failed-files"].iter().any(|it| part == *it))
+    });
     files
 }

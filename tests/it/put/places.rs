@@ -16,10 +16,16 @@ async fn by_default_records_land_gzipped_in_a_folder_for_their_day() {
     let ran = put(&site, &["a.jsonl"]).await.expect(0).counts([4, 0, 0]);
 
     assert_eq!(ran.summary()["time_fallbacks"], 0);
-    assert_eq!(partitions(&site), json!({"2025/12/31": [1, 3], "2026/01/01": [2], "1970/01/01": [4]}));
+    assert_eq!(
+        partitions(&site),
+        json!({"2025/12/31": [1, 3], "2026/01/01": [2], "1970/01/01": [4]})
+    );
     let names = landed(&site);
-    assert!(names.keys().all(|name| name[11..].starts_with("bricksink-") && name.ends_with(".json.gz")), "{names:?}");
-    assert_eq!(staged(&site, "state"), [] as [std::path::PathBuf; 0]);
+    assert!(
+        names.keys().all(|name| name[11..].starts_with("bricksink-") && name.ends_with(".json.gz")),
+        "{names:?}"
+    );
+    assert!(staged(&site, "state").is_empty());
 
     put(&site, &["a.jsonl"]).await.expect(0).counts([0, 0, 0]).says("skipped");
     put(&site, &["a.jsonl", "--force"]).await.expect(0).counts([4, 0, 0]);
@@ -29,7 +35,11 @@ async fn by_default_records_land_gzipped_in_a_folder_for_their_day() {
 #[tokio::test(flavor = "multi_thread")]
 async fn a_record_without_a_usable_time_goes_under_the_current_one_and_is_counted() {
     let site = Site::new().await;
-    let records = [json!({"id": 1, "at": {"t": 86_400}}), json!({"id": 2}), json!({"id": 3, "at": {"t": "soon"}})];
+    let records = [
+        json!({"id": 1, "at": {"t": 86_400}}),
+        json!({"id": 2}),
+        json!({"id": 3, "at": {"t": "soon"}}),
+    ];
     site.write("a.jsonl", json_lines(&records));
     let ran = put(&site, &["a.jsonl", "--time-field=at.t", "--partition={_time:%C}"]).await;
     assert_eq!(ran.expect(0).says("2 records had no usable time").summary()["time_fallbacks"], 2);
@@ -39,8 +49,18 @@ async fn a_record_without_a_usable_time_goes_under_the_current_one_and_is_counte
 #[tokio::test(flavor = "multi_thread")]
 async fn a_value_stays_one_visible_folder() {
     let site = Site::new().await;
-    let values = [json!(".."), json!("../../x"), json!("_tmp"), json!(".git"), json!("a\\b?c#"), json!(""), json!(null), json!(1.5)];
-    let records = Vec::from_iter(values.iter().zip(1..).map(|(value, id)| json!({"id": id, "k": value})));
+    let values = [
+        json!(".."),
+        json!("../../x"),
+        json!("_tmp"),
+        json!(".git"),
+        json!("a\\b?c#"),
+        json!(""),
+        json!(null),
+        json!(1.5),
+    ];
+    let records =
+        Vec::from_iter(values.iter().zip(1..).map(|(value, id)| json!({"id": id, "k": value})));
     site.write("a.jsonl", json_lines(&records));
     put(&site, &["a.jsonl", "--partition={k}"]).await.expect(0);
     let expected = json!({
@@ -62,7 +82,11 @@ async fn an_empty_template_follows_the_partition_field() {
 async fn names_follow_their_templates() {
     let site = Site::new().await;
     site.write("a.csv", "id;Service;_time\n1;cart;2026-03-04 05:06:07\n");
-    let names = ["--partition=day={_time:%F}", "--prefix={service}-{_time:%H}", "--suffix=.{bricksink_pipeline}.gz"];
+    let names = [
+        "--partition=day={_time:%F}",
+        "--prefix={service}-{_time:%H}",
+        "--suffix=.{bricksink_pipeline}.gz",
+    ];
     put(&site, &[&["a.csv", "--pipeline=night"], &names[..]].concat()).await.expect(0);
     let name = landed(&site).into_keys().next().unwrap();
     assert!(name.starts_with("day=2026-03-04/cart-05-") && name.ends_with(".night.gz"), "{name}");
@@ -74,13 +98,19 @@ async fn the_config_names_the_volume_and_a_path_with_variables() {
     site.sql("CREATE SCHEMA main.external").await;
     site.sql("CREATE VOLUME main.external.events").await;
     site.write("a.jsonl", id_lines(1..=2));
-    site.write("c.toml", "[defaults]\nupload_path = '$REGION/${ZONE}x'\npartition = ''\nstaging_dir = 'stage'\n");
+    site.write(
+        "c.toml",
+        "[defaults]\nupload_path = '$REGION/${ZONE}x'\npartition = ''\nstaging_dir = 'stage'\n",
+    );
     let arguments = ["put", "a.jsonl", "--config=c.toml"];
     site.run(&arguments).await.expect(2).says("$REGION, which is not set");
 
     let child = site.command(&arguments).envs([("REGION", "eu"), ("ZONE", "1")]).spawn().unwrap();
     Ran::of(child).await.expect(0);
-    assert_eq!(files_under(&site.workspace.volume_path("/Volumes/main/external/events/eu/1x")).len(), 1);
+    assert_eq!(
+        files_under(&site.workspace.volume_path("/Volumes/main/external/events/eu/1x")).len(),
+        1
+    );
     assert!(files_under(&site.path("stage")).iter().any(|file| file.ends_with("manifest")));
 }
 
@@ -119,7 +149,10 @@ async fn settings_that_cannot_work_are_refused() {
         ("--as-is --compression=zstd", "cannot be used with"),
         ("--as-is --partition={k}", "has no fields"),
     ] {
-        put(&site, &Vec::from_iter(flags.split(' ').chain(["a.jsonl"]))).await.expect(2).says(words);
+        put(&site, &Vec::from_iter(flags.split(' ').chain(["a.jsonl"])))
+            .await
+            .expect(2)
+            .says(words);
     }
     site.run(&["put", "a.jsonl", "--volume=main.default.staging"]).await.expect(2).says("--to");
     assert!(!site.workspace.volume_path(TO).exists());

@@ -10,7 +10,10 @@ async fn files_keep_their_bytes_and_their_paths_below_the_input() {
         site.write(name, &bytes);
     }
     site.write("empty", "");
-    put(&site, &["--as-is", "one/a b.bin", "tree/", "./logs/*/*.log", "empty"]).await.expect(0).counts([4, 0, 0]);
+    put(&site, &["--as-is", "one/a b.bin", "tree/", "./logs/*/*.log", "empty"])
+        .await
+        .expect(0)
+        .counts([4, 0, 0]);
     let files = landed(&site);
     assert_eq!(Vec::from_iter(files.keys()), ["2026/c.log", "a b.bin", "empty", "x/b.bin"]);
     assert_eq!(std::fs::read(&files["a b.bin"]).unwrap(), bytes);
@@ -30,5 +33,7 @@ async fn nothing_is_overwritten_and_nothing_is_sent_twice() {
 
     let texts = texts(&site);
     assert_eq!((texts.len(), &*texts["r.tar.txt"]), (2, "first"));
-    assert!(texts.iter().any(|(name, text)| name.starts_with("r-") && name.ends_with(".tar.txt") && text == "other"));
+    assert!(texts.iter().any(|(name, text)| name.starts_with("r-")
+        && name.ends_with(".tar.txt")
+        && text == "other"));
 }

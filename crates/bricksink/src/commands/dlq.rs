@@ -113,7 +113,9 @@ fn letters<'a>(
     let readable = folder.dlq().letters().filter_map(|stored| {
         stored.map_err(|error| tracing::warn!("{:#}", anyhow::Error::from(error))).ok()
     });
-    let failed = FailedFiles::of(folder).list(filter).inspect_err(|error| tracing::warn!("{}", error.with_causes()));
+    let failed = FailedFiles::of(folder)
+        .list(filter)
+        .inspect_err(|error| tracing::warn!("{}", error.with_causes()));
     let failed = failed.into_iter().flatten().map(|file| file.to_letter());
     readable.map(|stored| stored.letter).filter(|letter| filter.matches(letter)).chain(failed)
 }
@@ -208,8 +210,7 @@ fn purge(which: &Which, all: bool) -> anyhow::Result<()> {
         && pipelines.destination().is_none()
         && pipelines.state.pipeline.is_none()
     {
-        let message =
-            "say which letters to delete, with --table, --to, --id, --code and so on, or pass --all";
+        let message = "say which letters to delete, with --table, --to, --id, --code and so on, or pass --all";
         return Err(Error::new(ErrorKind::Settings, message).into());
     }
     let (mut letters, mut files) = (0, 0);
@@ -221,7 +222,8 @@ fn purge(which: &Which, all: bool) -> anyhow::Result<()> {
             files += 1;
         }
     }
-    let files = if files > 0 { format!(" and {}", counted(files, "failed file")) } else { String::new() };
+    let files =
+        if files > 0 { format!(" and {}", counted(files, "failed file")) } else { String::new() };
     tracing::info!("deleted {}{files}", counted(letters, "letter"));
     Ok(())
 }

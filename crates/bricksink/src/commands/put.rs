@@ -30,9 +30,17 @@ impl PutCommand {
     }
 }
 
-pub(super) async fn describe(name: &str, connection: &ConnectionOptions, format: SchemaFormat) -> anyhow::Result<Exit> {
+pub(super) async fn describe(
+    name: &str,
+    connection: &ConnectionOptions,
+    format: SchemaFormat,
+) -> anyhow::Result<Exit> {
     if matches!(format, SchemaFormat::Avro) {
-        return Err(Error::new(ErrorKind::Settings, "only a table is described as Avro; try --format ddl").into());
+        return Err(Error::new(
+            ErrorKind::Settings,
+            "only a table is described as Avro; try --format ddl",
+        )
+        .into());
     }
     let (file, mut out) = (describe_parquet(name, connection).await?, io::stdout().lock());
     if matches!(format, SchemaFormat::Ddl) {
@@ -50,10 +58,15 @@ pub(super) async fn describe(name: &str, connection: &ConnectionOptions, format:
     print_table(&mut out, &["COLUMN", "TYPE", "NULL"], file.columns.iter().map(column))?;
     if !file.metadata.is_empty() {
         writeln!(out)?;
-        let pairs = file.metadata.iter().map(|(key, value)| vec![key.clone(), shortened(value, LONGEST_LINE)]);
+        let pairs = file
+            .metadata
+            .iter()
+            .map(|(key, value)| vec![key.clone(), shortened(value, LONGEST_LINE)]);
         print_table(&mut out, &["METADATA", "VALUE"], pairs)?;
     }
     writeln!(out, "\nFIRST ROWS")?;
-    file.first_rows.iter().try_for_each(|row| writeln!(out, "{}", printable(&shortened(row, LONGEST_LINE))))?;
+    file.first_rows
+        .iter()
+        .try_for_each(|row| writeln!(out, "{}", printable(&shortened(row, LONGEST_LINE))))?;
     Ok(Exit::Success)
 }

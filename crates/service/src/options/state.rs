@@ -84,7 +84,10 @@ impl StateOptions {
 impl PipelineSelection {
     /// The table or folder that was named, if one was.
     pub fn destination(&self) -> Option<String> {
-        self.table.as_ref().map(TableName::to_string).or(self.to.as_ref().map(VolumePath::to_string))
+        self.table
+            .as_ref()
+            .map(TableName::to_string)
+            .or(self.to.as_ref().map(VolumePath::to_string))
     }
 
     /// The chosen pipelines that have stored anything.

@@ -33,7 +33,8 @@ pub struct ParquetFile {
 /// Tells a file from a table, which may be called `main.default.parquet`.
 pub fn names_parquet_file(name: &str) -> bool {
     let has_extension = name.to_lowercase().ends_with(".parquet");
-    name.contains('/') || has_extension && (name.matches('.').count() != 2 || Path::new(name).exists())
+    name.contains('/')
+        || has_extension && (name.matches('.').count() != 2 || Path::new(name).exists())
 }
 
 /// Reads a local file or, failing that, one at a path in a volume.
@@ -65,10 +66,14 @@ fn read(path: &Path) -> Result<ParquetFile> {
         inference.observe(&Layout::Arrow, &rows, 0)?;
         inference.columns(&DecodeOptions::default())
     };
-    let is_required = |column: &Field| preview.schema.field_with_name(column.name()).is_ok_and(|it| !it.is_nullable());
+    let is_required = |column: &Field| {
+        preview.schema.field_with_name(column.name()).is_ok_and(|it| !it.is_nullable())
+    };
     let columns = columns().or_fail(ErrorKind::Input, FAILED)?.into_iter();
     Ok(ParquetFile {
-        columns: columns.map(|column| column.clone().with_nullable(!is_required(&column))).collect(),
+        columns: columns
+            .map(|column| column.clone().with_nullable(!is_required(&column)))
+            .collect(),
         facts: vec![
             ("rows", preview.rows.to_string()),
             ("row groups", preview.row_groups.to_string()),
@@ -77,6 +82,8 @@ fn read(path: &Path) -> Result<ParquetFile> {
             ("created by", preview.created_by.unwrap_or_default()),
         ],
         metadata: preview.metadata,
-        first_rows: originals(&Layout::Arrow, &rows).map(|row| String::from_utf8_lossy(&row.bytes).into_owned()).collect(),
+        first_rows: originals(&Layout::Arrow, &rows)
+            .map(|row| String::from_utf8_lossy(&row.bytes).into_owned())
+            .collect(),
     })
 }

@@ -6,7 +6,7 @@ mod whole_files;
 
 use bricksink_schema::TableName;
 use bricksink_sink::{Context, Custody, Destination, Error, ErrorKind, Result};
-use bricksink_sink_files::{FilesDestination, upload_as_is};
+use bricksink_sink_files::{FilesDestination, OutputFormat, upload_as_is};
 use bricksink_source::Memory;
 use bricksink_volumes::{VolumePath, Volumes};
 use clap::Args;
@@ -20,6 +20,7 @@ pub use self::options::{
 use crate::inputs::Inputs;
 use crate::job::Job;
 use crate::options::parse;
+use crate::sources::follow::FollowOptions;
 use crate::workspace::{OrStop, Workspace};
 use crate::{
     ConnectionOptions, Control, DeliveryOptions, InputOptions, RunOptions, SchemaOptions,
@@ -31,11 +32,13 @@ use crate::{
 #[expect(missing_docs, reason = "the groups document themselves")]
 pub struct PutOptions {
     #[command(flatten)]
+    pub input: InputOptions,
+    #[command(flatten)]
+    pub follow: FollowOptions,
+    #[command(flatten)]
     pub files: FilesOptions,
     #[command(flatten)]
     pub schema: SchemaOptions,
-    #[command(flatten)]
-    pub input: InputOptions,
     #[command(flatten)]
     pub connection: ConnectionOptions,
     #[command(flatten)]
@@ -55,7 +58,7 @@ pub async fn put(options: &PutOptions, control: &Control) -> Result<()> {
     if options.files.as_is {
         return put_whole_files(options, control).await;
     }
-    put_from(options, Inputs::resolve(&options.input)?, control).await
+    put_from(options, Inputs::once_or_followed(&options.input, &options.follow)?, control).await
 }
 
 /// Refuses settings that cannot work, without the network or credentials, and gives the volume.
@@ -66,22 +69,34 @@ pub(crate) fn validate(options: &PutOptions) -> Result<TableName> {
     volume_of(&intent.to)
 }
 
-pub(crate) async fn put_from(options: &PutOptions, inputs: Inputs, control: &Control) -> Result<()> {
+pub(crate) async fn put_from(
+    options: &PutOptions,
+    inputs: Inputs,
+    control: &Control,
+) -> Result<()> {
     if options.files.as_is {
-        return Err(Error::new(ErrorKind::Settings, "--as-is uploads whole files, and this input has none"));
+        return Err(Error::new(
+            ErrorKind::Settings,
+            "--as-is uploads whole files, and this input has none",
+        ));
     }
     let volume = validate(options)?;
     let (workspace, intent) = (Workspace::new(&options.connection)?, options.intent()?);
-    let folder = options.state.pipeline_folder(Some(workspace.client.host()), intent.to.to_string())?;
+    let folder =
+        options.state.pipeline_folder(Some(workspace.client.host()), intent.to.to_string())?;
     let (volumes, columns) = (Volumes::new(workspace.client.clone()), intent.columns.clone());
-    let destination = FilesDestination::new(volumes, intent, options.settings(), &folder)?;
-    let reading = options.input.reading(destination.intent(), columns.as_ref())?;
+    let mut settings = options.settings();
+    settings.waits_out_outages |= inputs.endless.is_some();
+    let destination = FilesDestination::new(volumes, intent, settings, &folder)?;
+    let mut reading = options.input.reading(destination.intent(), columns.as_ref())?;
+    reading.format.prefers_lines = options.files.content.output_format == Some(OutputFormat::Raw);
     let job = Job::open(&folder, inputs, (&options.delivery, &options.limits), control).await?;
 
     // Records that were staged for a mistyped volume would wait for it for ever.
     let found = workspace.catalog().volume(&volume).await;
     match found.or_stop(format_args!("could not write to {}", folder.key().destination)) {
-        Err(error) if error.kind() == ErrorKind::Transient && options.files.upload.dead_letter_files => {}
+        Err(error)
+            if error.kind() == ErrorKind::Transient && options.files.upload.dead_letter_files => {}
         found => drop(job.despite_outage(found)?),
     }
     job.run(destination, &reading, Memory::Remember).await
@@ -95,11 +110,14 @@ async fn put_whole_files(options: &PutOptions, control: &Control) -> Result<()> 
     let (settings, custody) = (options.settings(), Custody::new(control.monitor()));
     let uploads = upload_as_is(files, options.delivery.force, (&volumes, &settings), &custody);
     let ended = control.stop_token().run_until_cancelled(uploads).await;
-    ended.unwrap_or_else(|| Err(Error::new(ErrorKind::Stopped, "stopped before every file was uploaded")))
+    ended.unwrap_or_else(|| {
+        Err(Error::new(ErrorKind::Stopped, "stopped before every file was uploaded"))
+    })
 }
 
 fn volume_of(path: &VolumePath) -> Result<TableName> {
     let mut parts = path.as_str().split('/').skip(2);
     let [catalog, schema, volume] = std::array::from_fn(|_| parts.next().unwrap_or_default());
-    TableName::new(catalog, schema, volume).or_fail(ErrorKind::Settings, format_args!("{path} is in no volume"))
+    TableName::new(catalog, schema, volume)
+        .or_fail(ErrorKind::Settings, format_args!("{path} is in no volume"))
 }

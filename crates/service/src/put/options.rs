@@ -6,8 +6,8 @@ use std::time::Duration;
 use bricksink_record::FieldPath;
 use bricksink_sink::{Context, Error, ErrorKind, Result};
 use bricksink_sink_files::{
-    AtShutdown, Compression, DeadLettering, FormatVersion, Intent, Level, OutputFormat, PageVersion,
-    ParquetSettings, Rolling, Settings, Template,
+    AtShutdown, Compression, DeadLettering, FormatVersion, Intent, Level, OutputFormat,
+    PageVersion, ParquetSettings, Rolling, Settings, Template,
 };
 use bricksink_volumes::VolumePath;
 use clap::Args;
@@ -24,9 +24,9 @@ use crate::options::parse;
 #[expect(missing_docs, reason = "the groups document themselves")]
 pub struct FilesOptions {
     /// Upload whole files byte for byte, under their own names
-    #[arg(long, conflicts_with_all = [
+    #[arg(long, help_heading = "What files hold", conflicts_with_all = [
         "time_field", "prefix", "suffix", "ContentOptions", "ParquetOptions", "RollingOptions",
-        "dead_letter_files", "columns", "schema",
+        "dead_letter_files", "follow", "columns", "schema",
     ])]
     pub as_is: bool,
     #[command(flatten)]
@@ -211,6 +211,7 @@ impl PutOptions {
             at_shutdown: rolling.at_shutdown.unwrap_or(usual.at_shutdown),
             staging_dir: upload.staging_dir,
             batch_bytes: self.batch_bytes.unwrap_or(usual.batch_bytes),
+            assemblers: self.limits.memory.map_or(usual.assemblers, assemblers_within),
             write_buffer_bytes: upload.write_buffer.unwrap_or(usual.write_buffer_bytes),
             when_full: self.delivery.when_full.unwrap_or(usual.when_full),
             max_backlog_bytes: upload.max_upload_backlog.unwrap_or(usual.max_backlog_bytes),
@@ -228,7 +229,8 @@ impl PlaceOptions {
     /// The folder that the partitions go in.
     pub fn path(&self, connection: &ConnectionOptions) -> Result<VolumePath> {
         const WRONG: &str = "the destination is wrong";
-        let names_volume = connection.volume.is_some() && connection.provenance.source("volume") == ValueSource::CommandLine;
+        let names_volume = connection.volume.is_some()
+            && connection.provenance.source("volume") == ValueSource::CommandLine;
         if names_volume && self.to.is_none() && self.to_volume.is_none() {
             let message = "--volume is where a table's load stages its files; say where these go with --to or --to-volume";
             return Err(Error::new(ErrorKind::Settings, message));
@@ -276,17 +278,28 @@ impl RollingOptions {
     }
 }
 
+/// The usual memory allows the usual two.
+fn assemblers_within(memory: u64) -> usize {
+    let cores = std::thread::available_parallelism().map_or(1, usize::from);
+    usize::try_from(memory / (48 << 20)).unwrap_or(cores).clamp(1, cores)
+}
+
 /// An unset variable is an error, since leaving it out would send files to another folder.
 fn with_variables(path: &str) -> Result<String> {
     let mut pieces = path.split('$');
     let mut expanded = pieces.next().unwrap_or_default().to_owned();
     for piece in pieces {
-        let bare_end = piece.find(|it: char| !it.is_ascii_alphanumeric() && it != '_').unwrap_or(piece.len());
+        let bare_end =
+            piece.find(|it: char| !it.is_ascii_alphanumeric() && it != '_').unwrap_or(piece.len());
         let braced = piece.strip_prefix('{').and_then(|opened| opened.split_once('}'));
         let (name, rest) = braced.unwrap_or(piece.split_at(bare_end));
-        let value = std::env::var(name).ok().filter(|value| !value.is_empty()).ok_or_else(|| {
-            Error::new(ErrorKind::Settings, format!("--upload-path uses the variable ${name}, which is not set"))
-        })?;
+        let value =
+            std::env::var(name).ok().filter(|value| !value.is_empty()).ok_or_else(|| {
+                Error::new(
+                    ErrorKind::Settings,
+                    format!("--upload-path uses the variable ${name}, which is not set"),
+                )
+            })?;
         expanded.extend([&value, rest]);
     }
     Ok(expanded)
@@ -294,8 +307,10 @@ fn with_variables(path: &str) -> Result<String> {
 
 /// One of the names under which a setting is stored, in any letter case.
 fn choice<T: serde::de::DeserializeOwned>(text: &str) -> Result<T, String> {
-    let name = StringDeserializer::<ChoiceError>::new(text.trim().to_lowercase().replace(['_', ' '], "-"));
-    T::deserialize(name).map_err(|error| error.to_string().replace("unknown variant", "there is no"))
+    let name =
+        StringDeserializer::<ChoiceError>::new(text.trim().to_lowercase().replace(['_', ' '], "-"));
+    T::deserialize(name)
+        .map_err(|error| error.to_string().replace("unknown variant", "there is no"))
 }
 
 fn size_in_memory(text: &str) -> Result<usize, String> {

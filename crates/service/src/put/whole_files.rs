@@ -8,9 +8,16 @@ use bricksink_source::expand;
 use bricksink_volumes::VolumePath;
 
 /// A file keeps its path below the folder that was named, or below the fixed start of a glob.
-pub(super) fn find(inputs: &[String], to: &VolumePath, partition: &Template) -> Result<Vec<WholeFile>> {
+pub(super) fn find(
+    inputs: &[String],
+    to: &VolumePath,
+    partition: &Template,
+) -> Result<Vec<WholeFile>> {
     if inputs.is_empty() || inputs.iter().any(|input| input == "-") {
-        return Err(Error::new(ErrorKind::Settings, "--as-is uploads files, so name some; stdin is none"));
+        return Err(Error::new(
+            ErrorKind::Settings,
+            "--as-is uploads files, so name some; stdin is none",
+        ));
     }
     let mut files = Vec::new();
     for input in inputs {
@@ -27,7 +34,9 @@ fn base_of(input: &Path) -> PathBuf {
     if input.is_dir() {
         return input.to_owned();
     }
-    let is_fixed = |part: &Component| input.exists() || !part.as_os_str().to_string_lossy().contains(['*', '?', '[']);
+    let is_fixed = |part: &Component| {
+        input.exists() || !part.as_os_str().to_string_lossy().contains(['*', '?', '['])
+    };
     input.parent().unwrap_or(input).components().take_while(is_fixed).collect()
 }
 
@@ -36,6 +45,7 @@ fn name_below(base: &Path, path: &Path) -> Result<String> {
     let counts = |part: &Component| *part != Component::CurDir;
     let below = path.components().filter(counts).skip(base.components().filter(counts).count());
     let parts: Option<Vec<_>> = below.map(|part| part.as_os_str().to_str()).collect();
-    let unfit = || Error::new(ErrorKind::Settings, format!("the name of {} is not UTF-8", path.display()));
+    let unfit =
+        || Error::new(ErrorKind::Settings, format!("the name of {} is not UTF-8", path.display()));
     Ok(parts.ok_or_else(unfit)?.join("/"))
 }

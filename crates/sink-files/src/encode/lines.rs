@@ -63,7 +63,11 @@ impl LineWriter {
                     let heading = heading.filter(|heading| !heading.trim().is_empty());
                     let name = heading.cloned().unwrap_or_else(|| format!("_c{index}"));
                     let column = cells.get_or_insert_default().column(FieldPath::field(&name));
-                    Cell { name, column, has_heading: heading.is_some() || header.is_none() }
+                    Cell {
+                        name: name.trim().to_owned(),
+                        column,
+                        has_heading: heading.is_some() || header.is_none(),
+                    }
                 };
                 Source::Csv((0..*width).map(cell).collect())
             }
@@ -78,6 +82,9 @@ impl LineWriter {
         let field = |column| text_at(columns.fields.column(column).as_string(), row);
         match (&self.source, self.raw_column.map(field)) {
             (_, Some(Some(raw))) => out.extend_from_slice(raw.as_bytes()),
+            (Source::Json, Some(None)) if !original.contains(&b'\n') => {
+                out.extend_from_slice(original)
+            }
             (Source::Json, _) => write_on_one_line(original, out),
             (_, Some(None)) => out.extend_from_slice(original),
             (Source::PlainLines, None) => {

@@ -45,6 +45,8 @@ pub(crate) struct RunEncoder {
     /// `None` for Parquet.
     text: Option<(LineWriter, Compressor)>,
     lines: Vec<u8>,
+    /// Grows in place of each chunk's piece, which then takes no more memory than its bytes.
+    data: Vec<u8>,
 }
 
 /// Logs the first few distinct rows that do not fit a Parquet schema.
@@ -106,6 +108,7 @@ impl RunEncoder {
             router,
             whole,
             lines: Vec::new(),
+            data: Vec::new(),
         })
     }
 
@@ -118,7 +121,7 @@ impl RunEncoder {
         let Self { text: Some((writer, compressor)), lines, plan, .. } = self else {
             return Ok(Vec::new());
         };
-        let mut runs = Vec::new();
+        let mut runs = Vec::with_capacity(1);
         let mut cut = |plain: &[u8], records| {
             let (start, is_compressed) = (data.len(), plain.len() >= LEAST_COMPRESSED_BYTES);
             data.extend_from_slice(if is_compressed { compressor.compress(plain)? } else { plain });
@@ -152,7 +155,7 @@ impl RunEncoder {
         data: &mut Vec<u8>,
     ) -> std::io::Result<Vec<Run>> {
         let size = |index: &usize| records[*index].bytes.len() + 1;
-        let mut runs = Vec::new();
+        let mut runs = Vec::with_capacity(1);
         while !members.is_empty() {
             let mut total = 0;
             let fitting = members.iter().take_while(|index| {
@@ -209,7 +212,9 @@ impl Encoder<Runs> for RunEncoder {
         let cells = whole.as_ref().filter(|_| !is_parquet).map(row_for_each_record).transpose()?;
         let system = system_fields::chosen(&system, &plan.intent.system_fields);
         let columns = Columns { fields: &fields, cells: cells.as_ref(), system: &system };
-        let (mut names, mut data) = (Vec::new(), Vec::new());
+        let (mut names, mut data) =
+            (Vec::with_capacity(members.len()), std::mem::take(&mut self.data));
+        data.clear();
         for (name, members) in routes.names.into_iter().zip(members).filter(|it| !it.1.is_empty()) {
             let runs = if is_parquet {
                 self.parquet_runs(&members, (&records, chunk), &mut data)
@@ -221,6 +226,8 @@ impl Encoder<Runs> for RunEncoder {
         for reject in rejects.values().filter(|_| is_parquet) {
             plan.misfits.log(&records[reject.index].bytes, &reject.reason);
         }
+        self.data = data;
+        let data = self.data.clone();
         Ok(Encoded {
             piece: Runs { shape: Arc::new(plan.shape(chunk, &system)), names, data, untimed },
             accepted: records.len() - rejects.len(),

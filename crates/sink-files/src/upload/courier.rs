@@ -4,28 +4,25 @@ use std::io::{self, BufWriter};
 use std::sync::{Arc, Mutex, PoisonError};
 
 use bricksink_dlq::Draft;
-use bricksink_sink::{Context, Error, ErrorKind, PipelineFolder, Result, blocking};
+use bricksink_sink::{Context, Custody, Error, ErrorKind, Notes, PipelineFolder, Result, blocking};
 use bricksink_volumes::{VolumePath, Volumes};
-use tokio::sync::Semaphore;
 
 use super::misfits::MisfitLetters;
 use super::{FailedFiles, upload_once};
 use crate::Settings;
-use crate::assemble::{Outbox, assemble};
+use crate::assemble::{Assemblers, Outbox, assemble};
 use crate::encode::MisfitLog;
 use crate::staging::ClosedFile;
-
-/// Each may hold a Parquet row group, so their number is part of the bound on memory.
-const MOST_ASSEMBLIES: usize = 4;
 
 pub(super) struct Courier {
     pub(super) settings: Settings,
     pub(super) outbox: Outbox,
     pub(super) letters: MisfitLetters,
+    pub(super) custody: Custody,
     volumes: Volumes,
     pipeline: PipelineFolder,
     misfits: Arc<MisfitLog>,
-    assemblies: Semaphore,
+    assemblers: Assemblers,
     /// The failure that was last reported, so that an outage is not reported for every file.
     last_failure: Mutex<Option<ErrorKind>>,
 }
@@ -43,20 +40,20 @@ impl Courier {
         settings: Settings,
         pipeline: PipelineFolder,
         outbox: Outbox,
-        (misfits, letters): (Arc<MisfitLog>, MisfitLetters),
-    ) -> Self {
-        let cores = std::thread::available_parallelism().map_or(1, usize::from);
-        let assemblies = Semaphore::new(cores.min(MOST_ASSEMBLIES));
-        Self {
+        misfits: Arc<MisfitLog>,
+        notes: &Notes,
+    ) -> io::Result<Self> {
+        Ok(Self {
+            assemblers: Assemblers::start(settings.assemblers)?,
+            letters: MisfitLetters::new(pipeline.dlq(), &notes.writer_id()),
+            custody: notes.custody(),
+            last_failure: Mutex::default(),
             settings,
             outbox,
-            letters,
             volumes,
             pipeline,
             misfits,
-            assemblies,
-            last_failure: Mutex::default(),
-        }
+        })
     }
 
     /// Every step can be repeated, and is after a crash.
@@ -67,25 +64,30 @@ impl Courier {
             .to
             .join(&file.name)
             .or_fail(ErrorKind::Settings, "a file has no valid name")?;
-        let turn = self.assemblies.acquire().await;
-        let misfits = self.step(&file, Self::make).await?;
-        drop(turn);
+        let unprepared = format!("could not prepare the file {}", file.name);
+        let (this, closed) = (Arc::clone(&self), Arc::clone(&file));
+        let misfits = self.assemblers.run(move || this.make(&closed)).await;
+        let rows = file.records - misfits.or_fail(ErrorKind::Storage, &unprepared)?;
 
-        let rows = file.records - misfits;
         let last_failure = if rows > 0 { self.upload(&file, &to).await? } else { None };
         let delivered = if last_failure.is_none() { rows } else { 0 };
-        self.step(&file, move |this, file| {
-            let local = this.outbox.path(&file.local_name());
+        let fate = Fate { file: file.number, delivered, rejected: file.records - delivered };
+        let put_away = move || {
+            let local = self.outbox.path(&file.local_name());
             if let Some(failure) = last_failure {
-                let dir = this.settings.dead_lettering.as_ref().and_then(|it| it.dir.as_deref());
-                let kept =
-                    FailedFiles::of(&this.pipeline).add(dir, &local, file, (to, rows), &failure)?;
+                let dir = self.settings.dead_lettering.as_ref().and_then(|it| it.dir.as_deref());
+                let kept = FailedFiles::of(&self.pipeline).add(
+                    dir,
+                    &local,
+                    &file,
+                    (to, rows),
+                    &failure,
+                )?;
                 tracing::warn!("gave up on {}, which `bricksink dlq replay` sends", kept.display());
             }
-            std::fs::remove_file(local)
-        })
-        .await?;
-        Ok(Fate { file: file.number, delivered, rejected: file.records - delivered })
+            std::fs::remove_file(local).map(|()| fate)
+        };
+        blocking(move || put_away().or_fail(ErrorKind::Storage, unprepared)).await
     }
 
     /// Writes the file, drafts a letter for each record that it leaves out, and counts those.
@@ -118,6 +120,7 @@ impl Courier {
                 (None, ErrorKind::Transient) if settings.waits_out_outages => {}
                 (None, _) => return Err(error),
             }
+            self.custody.report(Some(&error));
             if self.note_failure(Some(error.kind())) {
                 tracing::warn!(
                     "{}; trying again every {:?}",
@@ -127,7 +130,9 @@ impl Courier {
             }
             tokio::time::sleep(settings.retry_interval).await;
         }
-        self.note_failure(None);
+        if self.note_failure(None) {
+            self.custody.report(None);
+        }
         tracing::debug!("uploaded {to}");
         Ok(None)
     }
@@ -136,15 +141,5 @@ impl Courier {
     fn note_failure(&self, kind: Option<ErrorKind>) -> bool {
         let mut last = self.last_failure.lock().unwrap_or_else(PoisonError::into_inner);
         std::mem::replace(&mut *last, kind) != kind
-    }
-
-    async fn step<T: Send + 'static>(
-        self: &Arc<Self>,
-        file: &Arc<ClosedFile>,
-        work: impl FnOnce(&Self, &ClosedFile) -> io::Result<T> + Send + 'static,
-    ) -> Result<T> {
-        let (this, file) = (Arc::clone(self), Arc::clone(file));
-        let failure = format!("could not prepare the file {}", file.name);
-        blocking(move || work(&this, &file).or_fail(ErrorKind::Storage, failure)).await
     }
 }

@@ -7,18 +7,16 @@ use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
 use bricksink_disk::{Disk, OsDisk};
-use bricksink_sink::{
-    BatchId, Context, Custody, Error, ErrorKind, Notes, PipelineFolder, Result, blocking,
-};
+use bricksink_sink::{BatchId, Context, Error, ErrorKind, Notes, PipelineFolder, Result, blocking};
 use bricksink_source::WhenFull;
 use bricksink_volumes::Volumes;
 use jiff::Timestamp;
 use tokio::sync::{Notify, watch};
 use tokio::task::JoinSet;
+use tracing::Instrument;
 
 use super::PARALLEL_UPLOADS;
 use super::courier::{Courier, Fate};
-use super::misfits::MisfitLetters;
 use crate::Settings;
 use crate::assemble::Outbox;
 use crate::encode::MisfitLog;
@@ -26,12 +24,13 @@ use crate::staging::{SEGMENTS_FOLDER, SegmentWriter, Staging};
 
 /// How often a blocked batch looks whether someone else has freed disk space.
 const PRESSURE_POLL: Duration = Duration::from_millis(500);
+/// The most uploads that a crash can make the next run repeat, besides those under way.
+const MOST_UNRECORDED: usize = 256;
 
 pub(crate) struct Forwarder {
     folder: PathBuf,
     staging: Mutex<Staging>,
     courier: Arc<Courier>,
-    custody: Custody,
     has_closed_files: Notify,
     /// Changes whenever files are done.
     progress: watch::Sender<()>,
@@ -51,21 +50,21 @@ impl Forwarder {
         notes: &Notes,
         misfits: Arc<MisfitLog>,
     ) -> Result<Self> {
-        let outbox = Outbox::new(folder.join("files"));
-        let staging = Staging::open(Arc::new(OsDisk), &folder, settings.rolling, Timestamp::now());
-        let (letters, custody) = (MisfitLetters::new(pipeline.dlq(), &notes.writer_id()), notes.custody());
+        let (outbox, rolling) = (Outbox::new(folder.join("files")), settings.rolling);
+        let courier = Courier::new(volumes, settings, pipeline, outbox, misfits, notes);
+        let courier = courier.or_fail(ErrorKind::Storage, "could not start a thread")?;
+        let staging = Staging::open(Arc::new(OsDisk), &folder, rolling, Timestamp::now());
         let staging = staging.and_then(|staging| {
-            letters.publish(|file| staging.has_closed(file))?;
-            outbox.clear().map(|()| staging)
+            courier.letters.publish(|file| staging.has_closed(file))?;
+            courier.outbox.clear().map(|()| staging)
         });
         let staging = staging
             .or_fail(ErrorKind::Storage, format_args!("could not open {}", folder.display()))?;
-        custody.hold(staging.records(), staging.last_batch());
+        courier.custody.hold(staging.records(), staging.last_batch());
         Ok(Self {
             folder,
             staging: Mutex::new(staging),
-            courier: Arc::new(Courier::new(volumes, settings, pipeline, outbox, (misfits, letters))),
-            custody,
+            courier: Arc::new(courier),
             has_closed_files: Notify::new(),
             progress: watch::Sender::new(()),
             is_under_pressure: AtomicBool::new(false),
@@ -167,12 +166,12 @@ impl Forwarder {
             }
             added => added?,
         }
-        self.custody.hold(staging.records(), Some(batch));
+        self.courier.custody.hold(staging.records(), Some(batch));
         staging.close_due(now).map(|()| Ok(None))
     }
 
     async fn upload_files(self: &Arc<Self>) -> Result<std::convert::Infallible> {
-        let mut uploads = JoinSet::new();
+        let (mut uploads, mut fates) = (JoinSet::new(), Vec::new());
         let mut clock = tokio::time::interval(self.settings().rolling.precision());
         clock.set_missed_tick_behavior(tokio::time::MissedTickBehavior::Delay);
         loop {
@@ -181,42 +180,43 @@ impl Forwarder {
                 () = self.has_closed_files.notified() => (None, false),
                 _ = clock.tick() => (None, true),
             };
-            let (mut fates, mut failure) = (Vec::new(), None);
+            let mut failure = None;
             for ended in first.into_iter().chain(std::iter::from_fn(|| uploads.try_join_next())) {
                 match ended.or_fail(ErrorKind::Stopped, "an upload crashed").flatten() {
                     Ok(fate) => fates.push(fate),
                     Err(error) => failure = failure.or(Some(error)),
                 }
             }
-            let room = PARALLEL_UPLOADS - uploads.len();
-            let next = self.with_staging(move |this, staging| {
-                let finished = this.finish(staging, &fates)?;
+            let room = if failure.is_none() { PARALLEL_UPLOADS - uploads.len() } else { 0 };
+            let next = self.with_staging(move |_, staging| {
                 if is_time {
                     staging.close_due(Timestamp::now())?;
                 }
-                Ok(finished.map(|()| staging.take_closed(room)))
+                Ok(staging.take_closed(room))
             });
-            let next = next.await??;
-            failure.map_or(Ok(()), Err)?;
-            for file in next {
-                uploads.spawn(Arc::clone(&self.courier).deliver(file));
+            for file in next.await? {
+                uploads.spawn(Arc::clone(&self.courier).deliver(file).in_current_span());
             }
+            // While more files wait, those that have ended gather to share one sync.
+            let is_busy = uploads.len() == PARALLEL_UPLOADS && fates.len() < MOST_UNRECORDED;
+            if !fates.is_empty() && (is_time || !is_busy) {
+                let ended = std::mem::take(&mut fates);
+                self.with_staging(move |this, staging| this.finish(staging, &ended)).await??;
+            }
+            failure.map_or(Ok(()), Err)?;
         }
     }
 
-    /// Files that end together share one sync.
     fn finish(&self, staging: &mut Staging, fates: &[Fate]) -> io::Result<Result<()>> {
-        if fates.is_empty() {
-            return Ok(Ok(()));
-        }
         let files: Vec<_> = fates.iter().map(|fate| (fate.file, fate.rejected == 0)).collect();
         let emptied = staging.finish(&files, Timestamp::now())?;
         if fates.iter().any(|fate| fate.rejected > 0) {
             self.courier.letters.publish(|file| staging.has_closed(file))?;
         }
-        fates.iter().for_each(|fate| self.custody.settle(fate.delivered, fate.rejected));
-        let released =
-            emptied.iter().try_for_each(|it| self.custody.release(&it.batch, it.has_landed));
+        fates.iter().for_each(|fate| self.courier.custody.settle(fate.delivered, fate.rejected));
+        let released = emptied
+            .iter()
+            .try_for_each(|it| self.courier.custody.release(&it.batch, it.has_landed));
         self.progress.send_replace(());
         Ok(released)
     }

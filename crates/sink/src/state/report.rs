@@ -20,6 +20,9 @@ pub struct StateReport {
     pub files: Vec<RememberedFile>,
     /// The batches that the next run will settle first.
     pub unfinished: Vec<UnfinishedBatch>,
+    /// The route of a replay that has something left to finish or to tidy, letters or not.
+    #[serde(skip)]
+    pub interrupted_replay: Option<String>,
 }
 
 /// A batch that may or may not have landed.
@@ -30,8 +33,6 @@ pub struct UnfinishedBatch {
     pub id: BatchId,
     /// The route that must finish it.
     pub route: String,
-    /// Whether it holds dead letters, and so is finished by a replay.
-    pub is_replay: bool,
     /// How many records it holds.
     pub records: u64,
     /// Where they came from.
@@ -45,12 +46,17 @@ impl PipelineFolder {
         for lane in [Lane::Load, Lane::Replay] {
             let journal = self.lane_path(lane).join(JOURNAL_FILE);
             let Some(ledger) = read_ledger(&*self.disk, &journal)? else { continue };
+            let is_tidy = ledger.notes.is_empty()
+                && ledger.unsettled.is_empty()
+                && ledger.unreleased.is_empty();
+            if lane == Lane::Replay && !is_tidy {
+                report.interrupted_replay.clone_from(&ledger.route);
+            }
             report.route = report.route.or(ledger.route);
             report.files.extend(remembered_files(&ledger.checkpoint));
             report.unfinished.extend(ledger.unsettled.iter().map(|unsettled| UnfinishedBatch {
                 id: unsettled.batch.id.clone(),
                 route: unsettled.batch.route.clone(),
-                is_replay: lane == Lane::Replay,
                 records: unsettled.batch.records(),
                 inputs: unsettled.batch.spans.iter().map(|span| span.input.name.clone()).collect(),
             }));
