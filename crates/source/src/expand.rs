@@ -14,25 +14,40 @@ const BOOKKEEPING_FOLDERS: [&str; 2] = ["_temporary", "_spark_metadata"];
 /// they are named in full. An input that matches nothing is an [`ErrorKind::Usage`] error.
 pub fn expand(inputs: &[String]) -> Result<Vec<PathBuf>> {
     let mut files = Vec::new();
-    for input in inputs {
-        let (path, before) = (Path::new(input), files.len());
-        let problem = if path.is_dir() {
-            add_folder(path, &mut files)?;
-            "the folder holds no files to load"
-        } else if path.try_exists().map_err(|error| Error::from(error).in_input(input))? {
-            files.push(path.to_owned());
-            continue;
-        } else if glob::Pattern::escape(input) == *input {
-            "no such file or folder"
-        } else {
-            add_matches(input, &mut files)?;
-            "no file matches this pattern"
-        };
-        if files.len() == before {
-            return Err(Error::new(ErrorKind::Usage, problem).in_input(input));
-        }
-    }
+    inputs.iter().try_for_each(|input| add_present(input, &mut files, &mut Err))?;
     Ok(files)
+}
+
+/// Decides whether a listing goes on without what it could not see.
+type OnProblem<'a> = &'a mut dyn FnMut(Error) -> Result<()>;
+
+/// Adds the files of one input. A folder that cannot be listed is a problem, and so is finding none.
+pub(crate) fn add_present(
+    input: &str,
+    files: &mut Vec<PathBuf>,
+    on_problem: OnProblem<'_>,
+) -> Result<()> {
+    let (path, before) = (Path::new(input), files.len());
+    let problem = match path.try_exists() {
+        Err(error) => return on_problem(Error::from(error).in_input(input)),
+        Ok(true) if path.is_dir() => {
+            add_folder(path, files, on_problem)?;
+            "the folder holds no files to load"
+        }
+        Ok(true) => {
+            files.push(path.to_owned());
+            return Ok(());
+        }
+        Ok(false) if glob::Pattern::escape(input) == input => "no such file or folder",
+        Ok(false) => {
+            add_matches(input, files, on_problem)?;
+            "no file matches this pattern"
+        }
+    };
+    if files.len() == before {
+        return on_problem(Error::new(ErrorKind::Usage, problem).in_input(input));
+    }
+    Ok(())
 }
 
 /// Whether `path` is a named pipe, a device or the like, which can be read only once.
@@ -40,25 +55,23 @@ pub fn is_pipe(path: &Path) -> bool {
     path.metadata().is_ok_and(|metadata| !metadata.is_file() && !metadata.is_dir())
 }
 
-fn add_matches(pattern: &str, files: &mut Vec<PathBuf>) -> Result<()> {
+fn add_matches(pattern: &str, files: &mut Vec<PathBuf>, on_problem: OnProblem<'_>) -> Result<()> {
     let options = MatchOptions { require_literal_leading_dot: true, ..MatchOptions::new() };
     let invalid = |error| Error::new(ErrorKind::Usage, "not a valid pattern").with_source(error);
     for path in
         glob::glob_with(pattern, options).map_err(|error| invalid(error).in_input(pattern))?
     {
-        let path = path.map_err(|error| unlistable(pattern, error))?;
-        if is_bookkeeping(&path, path.is_dir()) {
-            continue;
-        } else if path.is_dir() {
-            add_folder(&path, files)?;
-        } else {
-            files.push(path);
+        match path.map(|path| (path.is_dir(), path)) {
+            Err(error) => on_problem(unlistable(pattern, error))?,
+            Ok((is_folder, path)) if is_bookkeeping(&path, is_folder) => {}
+            Ok((true, path)) => add_folder(&path, files, on_problem)?,
+            Ok((false, path)) => files.push(path),
         }
     }
     Ok(())
 }
 
-fn add_folder(folder: &Path, files: &mut Vec<PathBuf>) -> Result<()> {
+fn add_folder(folder: &Path, files: &mut Vec<PathBuf>, on_problem: OnProblem<'_>) -> Result<()> {
     let walk = WalkDir::new(folder).min_depth(1).follow_links(true).sort_by_file_name();
     for entry in walk.into_iter().filter_entry(|entry| {
         !is_hidden(entry.path()) && !is_bookkeeping(entry.path(), entry.file_type().is_dir())
@@ -66,7 +79,11 @@ fn add_folder(folder: &Path, files: &mut Vec<PathBuf>) -> Result<()> {
         let entry = match entry {
             // Editors mark open files with hidden links that lead nowhere.
             Err(error) if error.path().is_some_and(is_hidden) && error.depth() > 0 => continue,
-            other => other.map_err(|error| unlistable(&folder.to_string_lossy(), error))?,
+            Err(error) => {
+                on_problem(unlistable(&folder.to_string_lossy(), error))?;
+                continue;
+            }
+            Ok(entry) => entry,
         };
         if entry.file_name() == "_delta_log" {
             let message = "holds a Delta table, whose files include deleted and outdated rows; \

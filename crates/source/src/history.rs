@@ -11,6 +11,7 @@ use bricksink_spool::Spool;
 use xxhash_rust::xxh3::xxh3_64;
 
 use crate::chunk::Extent;
+use crate::files::rotations_of;
 use crate::letters::{chunk_of, open_edits};
 use crate::read::{ParquetFile, Text};
 use crate::spooled::EntryReader;
@@ -25,6 +26,11 @@ pub trait History: Send + Sync {
     /// Frees what held these spans, once they are behind the checkpoint. Spans must be released
     /// in order, and may be released again.
     fn release(&self, spans: &[Span]) -> Result<()>;
+
+    /// Whether it is certain, just now, that no other process has taken these spans over.
+    fn owns(&self, _spans: &[Span]) -> bool {
+        true
+    }
 }
 
 /// The [`History`] of every source in this crate.
@@ -62,16 +68,25 @@ impl StoredHistory {
             return Ok(Some(chunk));
         }
         *kept = None;
-        match self.open_cursor(span)? {
+        let mut read = |place: &Origin| match self.open_cursor(span, place)? {
             Some(cursor) => kept.insert((origin.clone(), cursor)).1.read(span),
             None => Ok(None),
-        }
+        };
+        let found = read(origin);
+        let (Origin::File { path, charset }, Ok(None) | Err(_)) = (origin, &found) else {
+            return found;
+        };
+        // The file may have been rotated. The span's digest keeps any other from passing for it.
+        let mut places = rotations_of(path)
+            .into_iter()
+            .map(|path| Origin::File { path, charset: charset.clone() });
+        places.find_map(|place| read(&place).ok().flatten()).map_or(found, |chunk| Ok(Some(chunk)))
     }
 
-    fn open_cursor(&self, span: &Span) -> Result<Option<Cursor>> {
+    fn open_cursor(&self, span: &Span, place: &Origin) -> Result<Option<Cursor>> {
         // Opening a pipe that has taken a file's place would wait for ever.
         let open = |path: &Path| if path.is_file() { if_found(File::open(path)) } else { Ok(None) };
-        Ok(Some(match (&span.input.origin, &span.extent) {
+        Ok(Some(match (place, &span.extent) {
             (Origin::File { path, charset }, &Extent::Text { offset, .. }) => {
                 let Some(mut file) = open(path)? else { return Ok(None) };
                 let text = Text::open(file.try_clone()?, charset.as_deref())?;

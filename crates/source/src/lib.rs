@@ -8,7 +8,8 @@
 //! | Source | Reads |
 //! |---|---|
 //! | [`Files`] | files, known by path and content; [`expand`] finds them in folders and globs |
-//! | [`Spooled`] | what an [`Intake`] has stored from stdin or a library caller |
+//! | [`Follow`] | files that appear, grow and are rotated, for ever |
+//! | [`Spooled`] | what an [`Intake`] has stored from stdin, HTTP or a library caller |
 //! | [`Letters`] | dead letters, as stored or as edited |
 //! | [`Stream`] | any reader, once, with no spool |
 //! | [`Chain`] | several sources in turn |
@@ -39,9 +40,11 @@
 
 mod chain;
 mod chunk;
+mod decoded;
 mod error;
 mod expand;
 mod files;
+mod group;
 mod history;
 mod letters;
 mod mark;
@@ -52,9 +55,11 @@ mod stream;
 
 pub use chain::Chain;
 pub use chunk::{Chunk, ChunkLimits, Input, Origin, Place, Span};
+pub use decoded::decoded;
 pub use error::{Error, ErrorKind, Result};
 pub use expand::{expand, is_pipe};
-pub use files::{Files, Memory, RememberedFile, forget_files, remembered_files};
+pub use files::{Files, Follow, Memory, RememberedFile, forget_files, remembered_files};
+pub use group::{Claim, Group, Terms};
 pub use history::{History, StoredHistory};
 pub use letters::Letters;
 pub use mark::{Mark, Marks};

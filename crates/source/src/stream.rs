@@ -29,6 +29,8 @@ enum State {
     Unopened(Box<dyn Read + Send>),
     Open(Box<Blocks<'static>>),
     Ended,
+    /// Kept, so that a run which starts over cannot take the fault for the end.
+    Failed(ErrorKind, String),
 }
 
 /// The value of a stream's mark.
@@ -54,11 +56,16 @@ impl Stream {
         }
     }
 
-    /// Errors do not name the input, and end the stream.
+    /// Errors do not name the input, and are final.
     pub(crate) fn next_chunk(&mut self, limits: ChunkLimits) -> Result<Option<Chunk>> {
         if std::mem::take(&mut self.repeats_last) {
             return Ok(self.last.clone());
         }
+        self.read(limits)
+            .inspect_err(|error| self.state = State::Failed(error.kind(), error.with_causes()))
+    }
+
+    fn read(&mut self, limits: ChunkLimits) -> Result<Option<Chunk>> {
         let mut blocks = match std::mem::replace(&mut self.state, State::Ended) {
             State::Unopened(reader) => {
                 let text = Text::open(reader, self.reading.charset.as_deref())?;
@@ -66,6 +73,7 @@ impl Stream {
             }
             State::Open(blocks) => blocks,
             State::Ended => return Ok(None),
+            State::Failed(kind, message) => return Err(Error::new(kind, message)),
         };
         let Some((block, layout)) = blocks.next(limits)? else { return Ok(None) };
         let input = || Arc::new(self.reading.input(&self.name, layout.clone(), Origin::Stream));

@@ -4,10 +4,15 @@ use bytes::{Buf, BufMut, Bytes};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-/// The version of the cursor file and of entries.
-pub(crate) const VERSION: u8 = 1;
+use crate::keys::Key;
 
-/// A place between two entries. Later places compare greater, and none is ever used twice.
+/// The version of the cursor file and of entries without a key.
+pub(crate) const VERSION: u8 = 1;
+/// The version of entries whose head ends in a key.
+pub(crate) const KEYED_VERSION: u8 = 2;
+
+/// A place between two entries, or between two records of one. Later places compare greater, and
+/// none is ever used twice.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Position {
     pub(crate) segment: u64,
@@ -35,6 +40,19 @@ pub struct NewEntry<'a> {
     pub data: &'a [u8],
 }
 
+/// What became of an entry that has a [`Key`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Appended {
+    /// It was added, and ends here.
+    Stored(Position),
+    /// It had been added before, and is durable once this position is.
+    Repeat(Position),
+    /// Its key was used for other content.
+    Conflict,
+    /// The spool or the disk is full.
+    Full,
+}
+
 /// What a reader found next.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Item {
@@ -60,6 +78,19 @@ pub struct Entry {
     pub records: u64,
     /// See [`NewEntry::data`].
     pub data: Bytes,
+    /// How many of the records lie before the position at which reading began.
+    pub passed: u64,
+    pub(crate) start: Position,
+}
+
+impl Entry {
+    /// The place after its first `records` records, with which a large entry is released in parts.
+    pub fn position_after(&self, records: u64) -> Position {
+        if records >= self.records {
+            return self.end;
+        }
+        Position { records: self.start.records + records, ..self.start }
+    }
 }
 
 /// A stretch of the spool that is corrupt or missing.
@@ -93,15 +124,19 @@ pub(crate) struct Head {
     pub(crate) label_at: u64,
     /// Zero if another entry holds the label.
     pub(crate) label_len: u64,
+    pub(crate) key: Option<Key>,
 }
 
 impl Head {
-    pub(crate) const BYTES: usize = 73;
+    const FIXED_BYTES: usize = 73;
 
-    pub(crate) fn encode(&self) -> [u8; Self::BYTES] {
-        let mut bytes = [0; Self::BYTES];
-        let mut output = &mut bytes[..];
-        output.put_u8(VERSION);
+    pub(crate) fn size(key: Option<Key>) -> usize {
+        Self::FIXED_BYTES + key.map_or(0, |_| Key::BYTES)
+    }
+
+    pub(crate) fn encode(&self) -> Vec<u8> {
+        let mut output = Vec::with_capacity(Self::size(self.key));
+        output.put_u8(self.key.map_or(VERSION, |_| KEYED_VERSION));
         output.put_u64_le(self.spool_id);
         output.put_u64_le(self.segment);
         output.put_u64_le(self.records_before);
@@ -111,13 +146,20 @@ impl Head {
         output.put_u64_le(self.label_hash);
         output.put_u64_le(self.label_at);
         output.put_u64_le(self.label_len);
-        bytes
+        self.key.iter().for_each(|key| key.encode(&mut output));
+        output
     }
 
-    /// `None` if the payload is no entry of this version.
+    /// `None` if the payload is no entry of a known version.
     pub(crate) fn decode(payload: &[u8]) -> Option<Self> {
-        let (mut input, rest) = payload.split_at_checked(Self::BYTES)?;
-        let version = input.get_u8();
+        let (mut input, rest) = payload.split_at_checked(Self::FIXED_BYTES)?;
+        let (key, rest) = match input.get_u8() {
+            VERSION => (None, rest),
+            KEYED_VERSION => {
+                rest.split_first_chunk().map(|(key, rest)| (Some(Key::decode(key)), rest))?
+            }
+            _ => return None,
+        };
         let head = Self {
             spool_id: input.get_u64_le(),
             segment: input.get_u64_le(),
@@ -128,8 +170,9 @@ impl Head {
             label_hash: input.get_u64_le(),
             label_at: input.get_u64_le(),
             label_len: input.get_u64_le(),
+            key,
         };
-        (version == VERSION && head.label_len <= rest.len() as u64).then_some(head)
+        (head.label_len <= rest.len() as u64).then_some(head)
     }
 
     pub(crate) fn records_after(&self) -> u64 {

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use bricksink_disk::{Disk, Found, FrameReader, FrameWriter, ReadFile, if_found, replace_file};
 use serde::{Deserialize, Serialize};
 
-use crate::entry::{Head, Position, VERSION};
+use crate::entry::{Head, KEYED_VERSION, Position, VERSION};
 use crate::error::{Error, ErrorKind};
 
 pub(crate) type Frames = FrameReader<Box<dyn ReadFile>>;
@@ -107,7 +107,7 @@ impl Folder {
 
     /// `None` if a frame with a sound checksum is no entry of this segment after all.
     pub(crate) fn head(&self, segment: u64, payload: &[u8]) -> Result<Option<Head>, Error> {
-        if payload.first() > Some(&VERSION) {
+        if payload.first() > Some(&KEYED_VERSION) {
             return Err(self.error(ErrorKind::NewerFormat));
         }
         Ok(Head::decode(payload).filter(|head| head.segment == segment))

@@ -131,7 +131,7 @@ impl Backlog {
         let mut report = Report { torn_bytes, cursor_damaged, ..Report::default() };
         for item in self {
             match item? {
-                Item::Entry(entry) => report.records += entry.records,
+                Item::Entry(entry) => report.records += entry.records - entry.passed,
                 Item::Damage(damage) => report.damage.push(damage),
             }
         }

@@ -30,25 +30,29 @@
 //! 3. A [`Position`] is never used twice: each opening writes to new segments, whose numbers are
 //!    reserved on disk beforehand.
 //! 4. A segment is synced before the next is created, so only the last can have a torn tail.
-//!    Opening trims that tail, and reads no segment before the last one that has an entry.
+//!    Opening trims that tail, and reads no segment before the last one that has an entry,
+//!    unless it must look for keys.
 //! 5. Any other damage is copied to the `damaged` folder and reported with the number of records
 //!    lost, which the running count in each entry gives. The entries around it are delivered.
 //! 6. The segments together stay within the cap, unless a single entry is larger than it.
 //! 7. A segment is removed once all of it is released, and no sooner.
 //! 8. After a failed sync, nothing more is appended until the spool is opened again.
-//! 9. Memory holds one entry for each reader and a few bytes for each segment.
+//! 9. A [`Key`] is durable exactly when its entry is, and outlasts the entry's release.
+//! 10. Memory holds one entry for each reader, a few bytes for each segment, and up to 20 MB of keys.
 
 mod entry;
 mod error;
 mod folder;
 mod inspect;
+mod keys;
 mod reader;
 mod scan;
 mod spool;
 mod survey;
 
-pub use entry::{Damage, Entry, Item, NewEntry, Position};
+pub use entry::{Appended, Damage, Entry, Item, NewEntry, Position};
 pub use error::{Error, ErrorKind};
 pub use inspect::{Backlog, Report, Status, backlog, repair, status, verify};
+pub use keys::Key;
 pub use reader::Reader;
 pub use spool::{Limits, Spool};

@@ -65,7 +65,7 @@ impl Scan {
             if let Found::Frame { payload, .. } = self.folder.check(found)?
                 && let Some(entry) = self.decode(payload.into(), at, next.offset)?
             {
-                let start = Position { records: entry.end.records - entry.records, ..at };
+                let start = entry.start;
                 if !bad.is_empty() || start.records > self.position.records {
                     return self.skip_to(start, &bad);
                 }
@@ -113,13 +113,18 @@ impl Scan {
             let Some(label) = label else { return Ok(None) };
             self.label = Some((head.label_hash, label));
         }
+        let start = Position { records: head.records_before, ..at };
+        let is_inside = (at.segment, at.offset) == (self.position.segment, self.position.offset);
+        let passed = self.position.records.checked_sub(start.records);
         Ok(self.label.as_ref().map(|(_, label)| Entry {
+            start,
+            passed: passed.filter(|passed| is_inside && *passed < head.records).unwrap_or(0),
             end: Position { segment: at.segment, offset: end, records: head.records_after() },
             time: Timestamp::from_millisecond(head.milliseconds).unwrap_or_default(),
             label: label.clone(),
             first_line: head.first_line,
             records: head.records,
-            data: payload.slice(Head::BYTES + head.label_len as usize..),
+            data: payload.slice(Head::size(head.key) + head.label_len as usize..),
         }))
     }
 
@@ -179,5 +184,5 @@ impl Scan {
 
 /// A copy, so that the label does not keep a large entry in memory.
 fn label_in(payload: &[u8], head: &Head) -> Bytes {
-    Bytes::copy_from_slice(&payload[Head::BYTES..][..head.label_len as usize])
+    Bytes::copy_from_slice(&payload[Head::size(head.key)..][..head.label_len as usize])
 }

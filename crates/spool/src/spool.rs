@@ -7,9 +7,10 @@ use bricksink_disk::{Disk, FRAME_OVERHEAD, FrameWriter, Lock, WriteFile, if_foun
 use jiff::Timestamp;
 use xxhash_rust::xxh3::xxh3_64;
 
-use crate::entry::{Damage, Head, NewEntry, Position};
+use crate::entry::{Appended, Damage, Head, NewEntry, Position};
 use crate::error::{Error, ErrorKind};
 use crate::folder::{Cursor, Folder};
+use crate::keys::{Key, Keys};
 use crate::reader::Reader;
 use crate::scan::Scan;
 use crate::survey::{RESERVED_SEGMENTS, Segments, Survey};
@@ -80,6 +81,7 @@ struct Writer {
     cursor: Cursor,
     next_segment: u64,
     active: Option<Active>,
+    keys: Keys,
 }
 
 /// The segment that is being written.
@@ -129,6 +131,7 @@ impl Spool {
             folder.write_cursor(&cursor)?;
         }
 
+        let keys = Keys::load(&folder, &segments)?;
         let next_segment = cursor.unused_segment.max(end.segment + 1);
         let state = State {
             bytes: segments.values().sum(),
@@ -145,7 +148,7 @@ impl Spool {
             folder,
             limits,
             id: cursor.id,
-            writer: Mutex::new(Writer { cursor, next_segment, active: None }),
+            writer: Mutex::new(Writer { cursor, next_segment, active: None, keys }),
             syncing: Mutex::new(()),
             state: Mutex::new(state),
             changed: Condvar::new(),
@@ -213,35 +216,21 @@ impl Spool {
 
     /// Like [`append`](Self::append), but gives `None` instead of waiting for room.
     pub fn try_append(&self, entry: &NewEntry<'_>) -> Result<Option<Position>, Error> {
-        let Shared { folder, limits, .. } = &*self.shared;
-        let size = FRAME_OVERHEAD + (Head::BYTES + entry.label.len() + entry.data.len()) as u64;
+        self.add(&mut lock(&self.shared.writer), entry, None)
+    }
+
+    /// Like [`try_append`](Self::try_append), unless an entry had this key before. The key is stored
+    /// atomically with the entry, and is known until it expires, also once the entry is released.
+    pub fn try_append_once(&self, entry: &NewEntry<'_>, key: Key) -> Result<Appended, Error> {
         let mut writer = lock(&self.shared.writer);
-        let used = match &*self.state() {
-            _ if size > MAX_ENTRY_BYTES => return Err(folder.error(ErrorKind::TooLarge)),
-            State { failed: true, .. } => return Err(folder.error(ErrorKind::Failed)),
-            State { closed: true, .. } => return Err(folder.error(ErrorKind::Closed)),
-            state => state.bytes,
-        };
-        if used > 0 && used + size > limits.max_bytes {
-            return Ok(None);
+        match writer.keys.find(&key) {
+            Some(true) => return Ok(Appended::Repeat(self.end())),
+            Some(false) => return Ok(Appended::Conflict),
+            None => {}
         }
-        let has_room = |active: &Active| active.frames.offset() < limits.segment_bytes();
-        let mut started = Ok(());
-        if !writer.active.as_ref().is_some_and(has_room) {
-            let needed = limits.headroom.saturating_add(limits.segment_bytes());
-            if used > 0 && folder.check(folder.disk.free_bytes(&folder.dir))? < needed {
-                return Ok(None);
-            }
-            started = self.start_segment(&mut writer);
-        }
-        let written = started.and_then(|()| {
-            writer.active.as_mut().map(|active| self.write(active, entry)).transpose()
-        });
-        self.cut_unsynced_if_failed(&mut writer);
-        match written {
-            Err(error) if error.is_disk_full() => Ok(None),
-            other => other,
-        }
+        let Some(end) = self.add(&mut writer, entry, Some(key))? else { return Ok(Appended::Full) };
+        writer.keys.add(key, end.segment);
+        Ok(Appended::Stored(end))
     }
 
     /// Makes the entries up to `position` durable. Callers that arrive during one sync of the
@@ -308,6 +297,45 @@ impl Spool {
         let _ = self.release(self.released());
     }
 
+    fn add(
+        &self,
+        writer: &mut Writer,
+        entry: &NewEntry<'_>,
+        key: Option<Key>,
+    ) -> Result<Option<Position>, Error> {
+        let Shared { folder, limits, .. } = &*self.shared;
+        let size = FRAME_OVERHEAD + (Head::size(key) + entry.label.len() + entry.data.len()) as u64;
+        let used = match &*self.state() {
+            _ if size > MAX_ENTRY_BYTES => return Err(folder.error(ErrorKind::TooLarge)),
+            State { failed: true, .. } => return Err(folder.error(ErrorKind::Failed)),
+            State { closed: true, .. } => return Err(folder.error(ErrorKind::Closed)),
+            state => state.bytes,
+        };
+        if used > 0 && used + size > limits.max_bytes {
+            return Ok(None);
+        }
+        let has_room = |active: &Active| active.frames.offset() < limits.segment_bytes();
+        let mut started = Ok(());
+        if !writer.active.as_ref().is_some_and(has_room) {
+            let needed = limits.headroom.saturating_add(limits.segment_bytes());
+            if used > 0 && folder.check(folder.disk.free_bytes(&folder.dir))? < needed {
+                return Ok(None);
+            }
+            started = self.start_segment(writer);
+        }
+        if key.is_some() {
+            started = started.and_then(|()| writer.keys.create_folder(folder));
+        }
+        let written = started.and_then(|()| {
+            writer.active.as_mut().map(|active| self.write(active, entry, key)).transpose()
+        });
+        self.cut_unsynced_if_failed(writer);
+        match written {
+            Err(error) if error.is_disk_full() => Ok(None),
+            other => other,
+        }
+    }
+
     fn start_segment(&self, writer: &mut Writer) -> Result<(), Error> {
         let folder = &self.shared.folder;
         self.sync_file(self.end())?;
@@ -330,7 +358,12 @@ impl Spool {
         Ok(())
     }
 
-    fn write(&self, active: &mut Active, entry: &NewEntry<'_>) -> Result<Position, Error> {
+    fn write(
+        &self,
+        active: &mut Active,
+        entry: &NewEntry<'_>,
+        key: Option<Key>,
+    ) -> Result<Position, Error> {
         let offset = active.frames.offset();
         let label_hash = xxh3_64(entry.label);
         let (label_at, label) = match active.label {
@@ -351,6 +384,7 @@ impl Spool {
             label_hash,
             label_at,
             label_len: label.len() as u64,
+            key,
         };
         let written = active.frames.write_parts(&[&head.encode(), label, entry.data]);
         if written.is_err() {
@@ -414,7 +448,9 @@ impl Spool {
         while let Some((number, len)) = self.segment_from(0)
             && (number, len) <= (released.segment, released.offset)
         {
-            folder.check(if_found(folder.disk.remove_file(&folder.segment_path(number))))?;
+            let remove =
+                || folder.check(if_found(folder.disk.remove_file(&folder.segment_path(number))));
+            writer.keys.outlast(folder, (number, len), || remove().map(drop))?;
             let was_active = writer.active.take_if(|active| active.number == number).is_some();
             let mut state = self.state();
             state.sync_handle.take_if(|_| was_active);

@@ -2,6 +2,7 @@
 //!
 //! `file:PATH` says how much of a file has been appended to the table. `run:ID:PATH` says the same
 //! for a run that must not skip what earlier runs loaded, and lasts only until that run finishes.
+//! `gone:NUMBER:PATH` says it for a followed file that is no longer there.
 
 use std::path::{Path, PathBuf};
 
@@ -50,6 +51,14 @@ pub(super) enum Reach {
 }
 
 impl Loaded {
+    /// The bytes of text that are loaded.
+    pub(super) fn offset(&self) -> u64 {
+        match &self.reach {
+            Reach::Text { position, .. } => position.offset,
+            Reach::Rows(_) => 0,
+        }
+    }
+
     pub(super) fn next_line(&self) -> u64 {
         match &self.reach {
             Reach::Text { position, terminated } => position.line + u64::from(!terminated),
@@ -75,7 +84,7 @@ pub struct RememberedFile {
 /// The files that a checkpoint knows.
 pub fn remembered_files(marks: &Marks) -> Vec<RememberedFile> {
     let describe = |(key, value): (&String, &Value)| {
-        let path = path_in(key)?.into();
+        let path = path_in(key).filter(|_| gone_number(key).is_none())?.into();
         let Loaded { complete, sample, .. } = Loaded::deserialize(value).ok()?;
         Some(RememberedFile {
             path,
@@ -117,10 +126,22 @@ pub(super) fn run_key(run: u64, identity: &str) -> String {
     format!("run:{run:016x}:{identity}")
 }
 
+pub(super) fn gone_key(number: u64, identity: &str) -> String {
+    format!("gone:{number}:{identity}")
+}
+
+pub(super) fn gone_number(key: &str) -> Option<u64> {
+    key.strip_prefix("gone:")?.split_once(':')?.0.parse().ok()
+}
+
 pub(super) fn is_run_key(key: &str) -> bool {
     key.starts_with("run:")
 }
 
 pub(super) fn path_in(key: &str) -> Option<&str> {
-    key.strip_prefix("file:").or_else(|| Some(key.strip_prefix("run:")?.split_once(':')?.1))
+    match key.split_once(':')? {
+        ("file", path) => Some(path),
+        ("run" | "gone", rest) => Some(rest.split_once(':')?.1),
+        _ => None,
+    }
 }

@@ -4,6 +4,7 @@
 //! was the last to be delivered, the next run can tell whether the file still starts that way, and
 //! that one test covers a finished, an interrupted and a grown file alike.
 
+mod follow;
 mod memory;
 mod reader;
 mod sample;
@@ -17,6 +18,8 @@ use std::time::Duration;
 use serde::Deserialize;
 use xxhash_rust::xxh3::Xxh3;
 
+pub use self::follow::Follow;
+pub(crate) use self::follow::rotations_of;
 use self::memory::Loaded;
 pub use self::memory::{Memory, RememberedFile, forget_files, remembered_files};
 use self::reader::FileReader;

@@ -40,11 +40,19 @@ impl FileReader {
         reading: &Arc<Reading>,
         hashed: bool,
     ) -> Result<Self> {
+        Self::of(File::open(path)?, path, identity, reading, hashed)
+    }
+
+    /// Like [`open`](Self::open), for a file that is open at its start.
+    pub(super) fn of(
+        file: File,
+        path: &Path,
+        identity: &str,
+        reading: &Arc<Reading>,
+        hashed: bool,
+    ) -> Result<Self> {
         let name = path.to_string_lossy().into_owned();
-        let file = File::open(path)?;
-        let is_parquet = reading.format_of(&name) == Some(Format::Parquet)
-            || (reading.format.format.is_none() && ParquetFile::has_signature(&file)?);
-        let content = if is_parquet {
+        let content = if is_parquet(&file, &name, reading)? {
             let file = ParquetFile::open(file.try_clone()?)?;
             let digest = hashed.then(|| file.digest()).transpose()?;
             Content::Parquet { file, rows: None, next_row: 0, digest }
@@ -152,7 +160,13 @@ impl FileReader {
     }
 }
 
-fn unfinished_line(line: u64) -> Error {
+/// `file` must be at its start, and is left there.
+pub(super) fn is_parquet(file: &File, name: &str, reading: &Reading) -> std::io::Result<bool> {
+    Ok(reading.format_of(name) == Some(Format::Parquet)
+        || (reading.format.format.is_none() && ParquetFile::has_signature(file)?))
+}
+
+pub(super) fn unfinished_line(line: u64) -> Error {
     let message = format!(
         "line {line} was still being written when it was loaded, so part of it is in the table or \
          the dead letters. Remove that part, then load the lines from {line} on from a file of \

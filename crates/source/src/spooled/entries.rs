@@ -6,7 +6,7 @@ use std::sync::Arc;
 use arrow_array::RecordBatch;
 use arrow_ipc::reader::StreamReader;
 use arrow_ipc::writer::StreamWriter;
-use bricksink_record::{Layout, Records, count_lines};
+use bricksink_record::{Layout, Records, count_lines, record_starts};
 use bricksink_spool::{Damage, Entry, Item, Position, Reader, Spool};
 use bytes::Bytes;
 
@@ -15,6 +15,9 @@ use crate::{Chunk, ChunkLimits, Error, ErrorKind, Input, Origin, Result, Span};
 
 /// The most blank lines that are put between two entries to keep their line numbers right.
 const MOST_PADDING: u64 = 1024;
+
+/// An entry up to this size is never split. A larger one of text is cut into chunks.
+pub(super) const WHOLE_ENTRY: ChunkLimits = ChunkLimits { bytes: 1 << 20, records: 1024 };
 
 pub(super) fn encode(records: Records) -> Result<Bytes> {
     let write = |batch: RecordBatch| {
@@ -58,7 +61,7 @@ impl Labels {
     }
 }
 
-/// Reads a spool, joining small entries into chunks.
+/// Reads a spool, joining small entries into chunks and cutting large ones.
 #[derive(Debug)]
 pub(crate) struct EntryReader {
     spool: Spool,
@@ -69,6 +72,8 @@ pub(crate) struct EntryReader {
     position: Position,
     /// An item that did not fit into the last chunk.
     ahead: Option<Item>,
+    /// A large entry of which only the start has been returned.
+    large: Option<LargeEntry>,
 }
 
 impl EntryReader {
@@ -81,6 +86,7 @@ impl EntryReader {
             origin: Origin::Spool { id: spool.id() },
             labels: Labels::default(),
             ahead: None,
+            large: None,
         }
     }
 
@@ -95,6 +101,9 @@ impl EntryReader {
         limits: ChunkLimits,
         end: Option<Position>,
     ) -> Result<Option<Result<Chunk, Damage>>> {
+        if let Some(large) = self.large.take() {
+            return Ok(Some(Ok(self.cut(large, limits, end))));
+        }
         let start = self.position;
         let first = match self.next_item()? {
             Some(Item::Entry(entry)) => entry,
@@ -108,6 +117,15 @@ impl EntryReader {
             }
         };
         let input = self.labels.input(&first.label, &self.origin)?;
+        let exceeds = |limits: ChunkLimits| {
+            first.data.len() > limits.bytes || first.records > limits.records as u64
+        };
+        let is_wanted_in_part = first.passed > 0 || end.is_some_and(|end| end < first.end);
+        if input.layout != Layout::Arrow
+            && (is_wanted_in_part || (exceeds(WHOLE_ENTRY) && exceeds(limits)))
+        {
+            return Ok(Some(Ok(self.cut(LargeEntry::new(first, input), limits, end))));
+        }
         let mut run = Run::new(decode(&input.layout, &first.data)?, &first);
         let (end, mut reached, mut bytes) =
             (end.unwrap_or_else(|| self.spool.synced()), first.end, first.data.len());
@@ -132,8 +150,52 @@ impl EntryReader {
         Ok(Some(Ok(Chunk::new(span, run.join()?))))
     }
 
+    fn cut(&mut self, mut large: LargeEntry, limits: ChunkLimits, end: Option<Position>) -> Chunk {
+        let (start, first_line) = (self.position, large.line);
+        let wanted = end.map_or(u64::MAX, |end| end.records().saturating_sub(start.records()));
+        let (text, records) = large.take(wanted.min(limits.records as u64), limits.bytes);
+        self.position = large.entry.position_after(large.taken);
+        let extent = Extent::Entries { start, end: self.position };
+        let span = Span { input: Arc::clone(&large.input), first_line, records, extent };
+        self.large = (large.taken < large.entry.records).then_some(large);
+        Chunk::new(span, Records::Text(text))
+    }
+
     fn next_item(&mut self) -> Result<Option<Item>> {
         self.ahead.take().map_or_else(|| Ok(self.reader.read()?), |item| Ok(Some(item)))
+    }
+}
+
+/// An entry of text whose `data` loses its start as records are taken.
+#[derive(Debug)]
+struct LargeEntry {
+    entry: Entry,
+    input: Arc<Input>,
+    taken: u64,
+    /// The line on which the rest starts.
+    line: u64,
+}
+
+impl LargeEntry {
+    fn new(entry: Entry, input: Arc<Input>) -> Self {
+        let mut large = Self { taken: 0, line: entry.first_line, entry, input };
+        if large.entry.passed > 0 {
+            large.take(large.entry.passed, usize::MAX);
+        }
+        large
+    }
+
+    /// Takes one record or more, stopping at whichever limit is reached first.
+    fn take(&mut self, most_records: u64, bytes: usize) -> (Bytes, u64) {
+        let (data, left) = (&mut self.entry.data, self.entry.records - self.taken);
+        let mut later_records = (1..left).zip(record_starts(&self.input.layout, data).skip(1));
+        let cut = later_records.find(|&(records, start)| records >= most_records || start >= bytes);
+        drop(later_records);
+        let (records, len) = cut.unwrap_or((left, data.len()));
+        let text = data.split_to(len);
+        self.taken += records;
+        self.line += count_lines(&text);
+        (text, records)
     }
 }
 

@@ -45,7 +45,9 @@ pub fn export_spool(disk: Arc<dyn Disk>, dir: &Path, output: impl Write) -> Resu
             exported.sections += 1;
             section = Some(layout.clone());
         }
-        for record in originals(layout, &entries::decode(layout, &entry.data)?) {
+        for record in
+            originals(layout, &entries::decode(layout, &entry.data)?).skip(entry.passed as usize)
+        {
             output
                 .write_all(&record.bytes)
                 .and_then(|()| output.write_all(b"\n"))

@@ -3,15 +3,12 @@ use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError, mpsc};
 use std::time::Duration;
 
 use bricksink_record::{Layout, Records};
-use bricksink_spool::{NewEntry, Position, Spool};
+use bricksink_spool::{Appended, Key, NewEntry, Position, Spool};
 use bytes::Bytes;
 
-use super::entries;
+use super::entries::{self, WHOLE_ENTRY};
 use crate::read::{Blocks, Text};
 use crate::{ChunkLimits, Error, ErrorKind, Input, Origin, Reading, Result, Spooled};
-
-/// An entry is never split, so a piped one must be small enough for any chunk.
-const PIPED_ENTRY: ChunkLimits = ChunkLimits { bytes: 1 << 20, records: 1024 };
 
 /// What an [`Intake`] does when the spool or its disk is full.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -126,10 +123,7 @@ impl Intake {
         let entry = NewEntry { label: &label, first_line, records: count, data: &data };
         let mut end = spool.try_append(&entry)?;
         if end.is_none() {
-            // Only delivery makes room, so it must not wait for more records.
-            if self.signals().flush_at < spool.end() {
-                self.flush();
-            }
+            self.ask_for_room();
             if self.shared.when_full == WhenFull::Block {
                 end = Some(spool.append(&entry)?);
             }
@@ -139,6 +133,38 @@ impl Intake {
             None => signals.dropped += count,
         });
         Ok(Ticket { end })
+    }
+
+    /// Stores `count` whole records of text, all or none, without waiting for room or dropping any.
+    /// With a key, it does so only once. They are accepted once [`sync`](Self::sync) returns.
+    ///
+    /// The reader is not woken before that, so many offers in a row share one sync of the disk.
+    pub fn offer(
+        &self,
+        input: &Arc<Input>,
+        text: &[u8],
+        first_line: u64,
+        count: u64,
+        key: Option<Key>,
+    ) -> Result<Appended> {
+        let (spool, label) = (self.spool(), self.label(input)?);
+        let entry = NewEntry { label: &label, first_line, records: count, data: text };
+        let appended = match key {
+            _ if count == 0 => Appended::Stored(spool.end()),
+            Some(key) => spool.try_append_once(&entry, key)?,
+            None => spool.try_append(&entry)?.map_or(Appended::Full, Appended::Stored),
+        };
+        if appended == Appended::Full {
+            self.ask_for_room();
+        }
+        Ok(appended)
+    }
+
+    /// Makes all that was stored so far durable, and wakes the reader.
+    pub fn sync(&self) -> Result<()> {
+        self.spool().sync(self.spool().end())?;
+        self.signal(|signals| signals.appends += 1);
+        Ok(())
     }
 
     /// Waits until the ticket's records are durable. Callers that wait together share one sync.
@@ -198,6 +224,13 @@ impl Intake {
         !waited.unwrap_or_else(PoisonError::into_inner).1.timed_out()
     }
 
+    /// Only delivery makes room, so it must not wait for more records.
+    fn ask_for_room(&self) {
+        if self.signals().flush_at < self.spool().end() {
+            self.flush();
+        }
+    }
+
     fn signal(&self, change: impl FnOnce(&mut Signals)) {
         change(&mut lock(&self.shared.signals));
         self.shared.changed.notify_all();
@@ -212,7 +245,7 @@ impl Intake {
     ) -> Result<()> {
         let segment_bytes =
             usize::try_from(self.spool().limits().segment_bytes()).unwrap_or(usize::MAX);
-        let limits = ChunkLimits { bytes: PIPED_ENTRY.bytes.min(segment_bytes), ..PIPED_ENTRY };
+        let limits = ChunkLimits { bytes: WHOLE_ENTRY.bytes.min(segment_bytes), ..WHOLE_ENTRY };
         let mut blocks =
             Blocks::new(Text::open(reader, reading.charset.as_deref())?, name, reading).eager();
         let mut input = None;

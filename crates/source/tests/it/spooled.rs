@@ -217,3 +217,47 @@ fn an_export_is_the_original_text_with_its_headers() {
     assert_eq!(String::from_utf8(text).unwrap(), format!("{csv}{{\"id\":7}}\n"));
     assert_eq!((exported.records, exported.sections), (3, 2));
 }
+
+#[test]
+fn a_large_entry_is_cut_into_chunks_that_survive_a_crash_one_by_one() {
+    let limits = ChunkLimits { bytes: 8 << 10, records: 700 };
+    for (layout, text) in
+        [(Layout::JsonLines, lines(0..3000)), (Layout::JsonValues, objects(0..3000).join(" ,\n"))]
+    {
+        let (disk, mut marks, mut found) = (MemoryDisk::new(0), Marks::new(), Vec::new());
+        let intake = roomy(&disk);
+        intake.offer(&input(layout), text.as_bytes(), 1, 3000, None).unwrap();
+        intake.sync().unwrap();
+        while found.len() < 3000 {
+            disk.crash();
+            let intake = roomy(&disk);
+            intake.close();
+            let run = Run::of(&mut intake.source(), &mut marks, limits, 2);
+            assert!(
+                run.chunks.iter().all(|chunk| chunk.span.records <= 700 && chunk.bytes < 9 << 10)
+            );
+            assert_eq!(intake.backlog_records(), 3000 - found.len() as u64);
+            let exported = export_spool(Arc::new(disk.clone()), Path::new("/spool"), Vec::new());
+            assert_eq!(exported.unwrap().records, intake.backlog_records());
+            run.assert_rereads(&history(&intake));
+            found.extend(run.numbered());
+        }
+        assert_eq!(
+            found,
+            (1..).zip(objects(0..3000).into_iter().map(Vec::from)).collect::<Vec<_>>()
+        );
+    }
+}
+
+#[test]
+fn a_broken_pipe_is_still_broken_after_a_resume() {
+    let packed = gzip(&lines(0..5));
+    let cut_off = std::io::Cursor::new(packed[..packed.len() - 4].to_vec());
+    let (mut stream, mut marks) =
+        (Stream::new("pipe", Box::new(cut_off), Reading::default()), Marks::new());
+    assert_eq!(Run::of(&mut stream, &mut marks, SMALL, 1).records(), objects(0..5));
+    for _ in 0..2 {
+        assert_eq!(stream.next(SMALL, PATIENCE).unwrap_err().kind(), ErrorKind::Malformed);
+        stream.resume(&marks).unwrap();
+    }
+}

@@ -110,7 +110,7 @@ fn repair_rebuilds_the_cursor_and_sets_damage_aside() {
 #[test]
 fn a_later_format_is_refused_untouched() {
     for (path, payload) in
-        [(Path::new(DIR).join("cursor"), &b"{\"version\":2}"[..]), (segment(3), &[2])]
+        [(Path::new(DIR).join("cursor"), &b"{\"version\":2}"[..]), (segment(3), &[3])]
     {
         let disk = filled_disk();
         FrameWriter::new(disk.create(&path).unwrap(), 0).write(payload).unwrap();

@@ -2,6 +2,7 @@
 #![expect(clippy::unwrap_used, reason = "a failed step should fail the test")]
 
 mod damage;
+mod keys;
 mod model;
 mod queue;
 
