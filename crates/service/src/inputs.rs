@@ -12,14 +12,14 @@ use crate::InputOptions;
 use crate::sources::Endless;
 use crate::sources::follow::{self, FollowOptions};
 
-pub(crate) const STDIN: &str = "stdin";
-
 /// The inputs in the order given.
 #[derive(Default)]
 pub(crate) struct Inputs {
     before_stdin: Vec<PathBuf>,
     pub(crate) has_stdin: bool,
     after_stdin: Vec<PathBuf>,
+    /// A named pipe that takes the place of stdin, so that it is spooled too.
+    pipe: Option<PathBuf>,
     /// All of stdin, if it has to be read twice and no spool holds it.
     stdin_copy: Option<File>,
     /// Takes the place of all the others.
@@ -39,12 +39,13 @@ impl Inputs {
         }
         let has_stdin =
             after_stdin.is_some() || options.inputs.is_empty() && !std::io::stdin().is_terminal();
-        Ok(Self {
-            before_stdin,
-            has_stdin,
-            after_stdin: after_stdin.unwrap_or_default(),
-            ..Self::default()
-        })
+        let mut inputs = Self { before_stdin, has_stdin, after_stdin: after_stdin.unwrap_or_default(), ..Self::default() };
+        let pipes: Vec<_> = inputs.files().enumerate().filter(|(_, file)| is_pipe(file)).map(|(index, _)| index).collect();
+        if let (false, &[index]) = (has_stdin, &pipes[..]) {
+            inputs.after_stdin = inputs.before_stdin.split_off(index + 1);
+            (inputs.pipe, inputs.has_stdin) = (inputs.before_stdin.pop(), true);
+        }
+        Ok(inputs)
     }
 
     pub(crate) fn once_or_followed(options: &InputOptions, follow: &FollowOptions) -> Result<Self> {
@@ -88,25 +89,35 @@ impl Inputs {
         )
     }
 
+    /// The name of stdin or of the pipe in its place, and a reader of it.
+    pub(crate) fn stdin(&self) -> (String, Box<dyn Read + Send>) {
+        match self.pipe.clone() {
+            Some(path) => (path.display().to_string(), Box::new(Pipe { path, file: None })),
+            None => ("stdin".to_owned(), Box::new(std::io::stdin())),
+        }
+    }
+
     /// Stdin from its start, with no spool, if it is an input.
     pub(crate) fn unspooled_stdin(&self, reading: &Reading) -> Result<Option<Box<dyn Source>>> {
+        let (name, stdin) = self.stdin();
         let reader: Box<dyn Read + Send> = match &self.stdin_copy {
             _ if !self.has_stdin => return Ok(None),
             Some(copy) => {
                 let rewound = copy.try_clone().and_then(|mut copy| copy.rewind().map(|()| copy));
                 Box::new(rewound.or_fail(ErrorKind::Storage, "could not read the copy of stdin")?)
             }
-            None => Box::new(std::io::stdin()),
+            None => stdin,
         };
-        Ok(Some(Box::new(Stream::new(STDIN, reader, reading.clone()))))
+        Ok(Some(Box::new(Stream::new(name, reader, reading.clone()))))
     }
 
     /// Copies all of stdin to a nameless temporary file, so that it can be read twice.
     pub(crate) async fn keep_stdin(&mut self) -> Result<()> {
         if self.has_stdin {
-            let copy = || {
+            let (_, mut stdin) = self.stdin();
+            let mut copy = move || {
                 let mut copy = tempfile::tempfile()?;
-                std::io::copy(&mut std::io::stdin(), &mut copy).map(|_| copy)
+                std::io::copy(&mut stdin, &mut copy).map(|_| copy)
             };
             let copied = move || {
                 copy().or_fail(ErrorKind::Storage, "could not copy stdin to a temporary file")
@@ -114,5 +125,20 @@ impl Inputs {
             self.stdin_copy = Some(bricksink_sink::blocking(copied).await?);
         }
         Ok(())
+    }
+}
+
+/// Opening a pipe waits for its writer, so that is left to the thread that reads it.
+struct Pipe {
+    path: PathBuf,
+    file: Option<File>,
+}
+
+impl Read for Pipe {
+    fn read(&mut self, buffer: &mut [u8]) -> std::io::Result<usize> {
+        match &mut self.file {
+            Some(file) => file.read(buffer),
+            unopened => unopened.insert(File::open(&self.path)?).read(buffer),
+        }
     }
 }

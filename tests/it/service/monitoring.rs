@@ -53,6 +53,24 @@ async fn metrics_and_health_follow_an_outage() {
 }
 
 #[tokio::test]
+async fn a_service_that_starts_in_an_outage_takes_records_for_any_sink() {
+    let table = "type = \"table\"\ntable = \"main.default.t\"";
+    let files = "type = \"files\"\nto = \"/Volumes/main/default/staging/out\"\nmax_file_idle = \"1s\"";
+    let each = [table, &table.replace("\"table\"", "\"zerobus\""), files].map(|sink| http_to_table().replace(table, sink));
+    let each = each.map(async |config| {
+        let site = Site::with_table("id BIGINT").await;
+        site.workspace.start_outage();
+        let mut service = Service::start(&site, &config, &[]).await;
+        post(&service.source().await, id_lines([1])).await;
+        service.reaches("main", "state", "outage").await;
+        site.workspace.end_outage();
+        service.reaches("main", "delivered", 1).await;
+        service.reaches("main", "state", "running").await;
+    });
+    futures::future::join_all(each).await;
+}
+
+#[tokio::test]
 async fn json_logs_name_their_pipeline() {
     let site = Site::new().await;
     let service = Service::start(&site, FILES_TO_TABLE, &["--log-format", "json"]).await;

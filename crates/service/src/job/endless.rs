@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use bricksink_sink::{Destination, Error, ErrorKind, RejectLimit, Result};
-use bricksink_source::{Chain, Reading, Source};
+use bricksink_source::{Chain, Memory, Reading, Source};
 use tokio::task::JoinSet;
 use tokio_util::sync::DropGuard;
 use tracing::Instrument;
@@ -42,13 +42,13 @@ impl Listening {
 
 impl Job<'_> {
     /// Starts the input, or takes it from `self.flowing`.
-    pub(crate) async fn flow(&mut self, input: &Arc<dyn Endless>, reading: &Reading) -> Result<Flowing> {
+    pub(crate) async fn flow(&mut self, input: &Arc<dyn Endless>, reading: &Reading, memory: Memory) -> Result<Flowing> {
         if let Some(flowing) = self.flowing.take() {
             return Ok(flowing);
         }
         let (control, folder) = (self.control.part(), &self.folder);
         let stop = control.stop_token().clone().drop_guard();
-        let around = Surroundings { reading, folder, state: &self.state, intake: &self.intake, control: &control };
+        let around = Surroundings { reading, memory: self.forced(memory), folder, state: &self.state, intake: &self.intake, control: &control };
         let Opened { source, listener, lag } = input.open(around).await?;
         self.control.supervisor().inspect(|supervisor| supervisor.opened(folder, lag));
         let listener = JoinSet::from_iter(listener.map(Instrument::in_current_span));
@@ -61,8 +61,9 @@ impl Job<'_> {
         input: Arc<dyn Endless>,
         destination: D,
         reading: &Reading,
+        memory: Memory,
     ) -> Result<()> {
-        let Flowing { mut source, mut listening } = self.flow(&input, reading).await?;
+        let Flowing { mut source, mut listening } = self.flow(&input, reading, memory).await?;
         let Self { intake, state, control, .. } = self;
         let waiting = DeliveryOptions { store_and_forward: true, ..self.delivery.clone() };
         // A restart would meet the same bad records again, and never get past them.

@@ -11,8 +11,8 @@ use bricksink_source::{Chain, Intake, Memory, Reading, Source};
 use bricksink_spool::Limits;
 use tokio::sync::watch;
 
-use self::endless::Flowing;
-use crate::inputs::{Inputs, STDIN};
+pub(crate) use self::endless::Flowing;
+use crate::inputs::Inputs;
 use crate::{Control, DeliveryOptions, RunOptions};
 
 const LOCK_POLL: Duration = Duration::from_millis(50);
@@ -72,9 +72,10 @@ impl<'a> Job<'a> {
         }
         let (intake, reading, (outcome, pump)) =
             (self.intake.clone(), reading.clone(), watch::channel(None));
+        let (name, stdin) = self.inputs.stdin();
         // Not the runtime's thread, which would be waited for: a read of stdin cannot be cancelled.
         std::thread::spawn(move || {
-            let pumped = match intake.pump(STDIN, std::io::stdin(), &reading) {
+            let pumped = match intake.pump(&name, stdin, &reading) {
                 Err(error) if error.kind() == bricksink_source::ErrorKind::Closed => Ok(()),
                 pumped => pumped.or_fail(ErrorKind::Input, "could not take the input"),
             };
@@ -82,6 +83,10 @@ impl<'a> Job<'a> {
             intake.close();
         });
         self.pump = Some(pump);
+    }
+
+    fn forced(&self, memory: Memory) -> Memory {
+        if self.delivery.force && memory == Memory::Remember { Memory::Force } else { memory }
     }
 
     /// Delivers what earlier runs left, and the inputs. `memory` is what an unforced run does about
@@ -97,10 +102,9 @@ impl<'a> Job<'a> {
                 let message = "--mode replace needs all of the input, and this one never ends";
                 return Err(Error::new(ErrorKind::Settings, message));
             }
-            return self.run_endless(input, destination, reading).await;
+            return self.run_endless(input, destination, reading, memory).await;
         }
-        let memory =
-            if self.delivery.force && memory == Memory::Remember { Memory::Force } else { memory };
+        let memory = self.forced(memory);
         let is_spooled = self.inputs.has_stdin && !destination.is_all_or_nothing();
         let source = if is_spooled {
             self.start_spooling(reading);

@@ -23,6 +23,7 @@ pub(super) async fn load(
     let columns = job.despite_outage(destination.check().await)?.flatten();
     let reading = options.input.reading(destination.intent(), columns.as_ref())?;
 
+    let memory = if intent.mode() == Mode::Append { Memory::Remember } else { Memory::ThisRun };
     let needs_table = infers_table && columns.is_none();
     let adds_for_files = intent.new_fields() == NewFields::Add
         && job.inputs.has_files()
@@ -30,13 +31,12 @@ pub(super) async fn load(
     let seen = match (needs_table, destination.is_all_or_nothing()) {
         (true, true) => Some(inference::of_whole_input(&mut job.inputs, &reading).await?),
         (true, false) => {
-            Some(inference::of_files_and_first_flush(&mut job, &reading, &options.batch).await?)
+            Some(inference::of_files_and_first_flush(&mut job, &reading, memory, &options.batch).await?)
         }
         (false, _) if adds_for_files => Some(inference::of_files(&job.inputs, &reading).await?),
         (false, _) => None,
     };
     destination = seen.into_iter().fold(destination, TableDestination::with_inference);
-    let memory = if intent.mode() == Mode::Append { Memory::Remember } else { Memory::ThisRun };
     job.run(destination, &reading, memory).await
 }
 

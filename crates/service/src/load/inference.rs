@@ -1,6 +1,5 @@
 //! How much of a command's input inference can see before the load starts.
 
-use std::sync::Arc;
 use std::time::Duration;
 
 use bricksink_record::Inference;
@@ -12,8 +11,7 @@ use tokio_util::sync::CancellationToken;
 
 use crate::BatchOptions;
 use crate::inputs::Inputs;
-use crate::job::Job;
-use crate::sources::Endless;
+use crate::job::{Flowing, Job};
 
 const POLL: Duration = Duration::from_millis(20);
 const IDLE_WAIT: Duration = Duration::from_millis(200);
@@ -34,10 +32,12 @@ pub(super) async fn of_whole_input(inputs: &mut Inputs, reading: &Reading) -> Re
 pub(super) async fn of_files_and_first_flush(
     job: &mut Job<'_>,
     reading: &Reading,
+    memory: Memory,
     batch: &BatchOptions,
 ) -> Result<Inference> {
     if let Some(input) = job.inputs.endless.clone() {
-        return of_first_batch(job, &input, reading, batch).await;
+        let flowing = job.flow(&input, reading, memory).await?;
+        return of_first_batch(job, flowing, reading, batch).await;
     }
     job.start_spooling(reading);
     let mut first_seen = None;
@@ -64,11 +64,11 @@ pub(super) async fn of_files_and_first_flush(
 /// Reads what would be an endless input's first batch. The run then reads it again.
 async fn of_first_batch(
     job: &mut Job<'_>,
-    input: &Arc<dyn Endless>,
+    mut flowing: Flowing,
     reading: &Reading,
     batch: &BatchOptions,
 ) -> Result<Inference> {
-    let (mut flowing, stop) = (job.flow(input, reading).await?, job.control.stop_token().child_token());
+    let stop = job.control.stop_token().child_token();
     let (_end_with_this_future, rules, batch) = (stop.clone().drop_guard(), reading.rules.clone(), batch.clone());
     let (flowing, inference) = blocking(move || {
         let mut first = FirstBatch { source: &mut *flowing.source, batch, stop, since: None, records: 0, bytes: 0 };

@@ -230,7 +230,7 @@ impl Supervisor for Status {
         (now.state, now.problem, now.backoff) = (State::Failed, Some(problem.clone()), backoff);
         let restart_at = *now.restart_at.insert(Instant::now() + backoff);
         drop(now);
-        tracing::error!("{problem}; starting again in {backoff:?}");
+        tracing::error!("{problem} (starting again in {backoff:?})");
         restart_at
     }
 }

@@ -11,7 +11,7 @@ use std::sync::atomic::AtomicU64;
 
 use async_trait::async_trait;
 use bricksink_sink::{PipelineFolder, Result, State};
-use bricksink_source::{Intake, Reading, Source};
+use bricksink_source::{Intake, Memory, Reading, Source};
 
 use crate::Control;
 
@@ -46,6 +46,8 @@ pub(crate) trait Endless: Send + Sync {
 #[derive(Clone, Copy)]
 pub(crate) struct Surroundings<'a> {
     pub(crate) reading: &'a Reading,
+    /// What to do about files that were loaded before.
+    pub(crate) memory: Memory,
     pub(crate) folder: &'a PipelineFolder,
     pub(crate) state: &'a State,
     pub(crate) intake: &'a Intake,

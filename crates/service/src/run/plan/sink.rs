@@ -127,7 +127,10 @@ impl Target {
             Self::Table(options) if options.zerobus.via == Some(Route::Zerobus) => {
                 format!("table {} through Zerobus", options.table)
             }
-            Self::Table(options) => format!("table {}", options.table),
+            Self::Table(options) => match options.change.mode.unwrap_or_default() {
+                Mode::Append => format!("table {}", options.table),
+                mode => format!("table {} ({mode})", options.table),
+            },
             Self::Files(options) => match options.files.place.path(&options.connection) {
                 Ok(path) => format!("files in {path}"),
                 Err(_) => "files in a volume".to_owned(),
