@@ -39,7 +39,7 @@ impl PostReader {
         let (head, body) = request.into_parts();
         check_encoding(&head.headers)?;
         let key = key_name(&head.headers)?;
-        let format = self.reading.format.format.unwrap_or_else(|| format_of(&head.headers));
+        let format = self.reading.format.format.unwrap_or(format_of(&head.headers)?);
         // The headers share the connection's read buffer, which could otherwise not be used again.
         drop(head);
         let (body, room) =
@@ -89,18 +89,20 @@ fn refusal(error: bricksink_record::Error) -> Refusal {
     Refusal::new(status, format_args!("nothing was stored: {error}"))
 }
 
-/// Clients call JSON all sorts of things, curl even a form.
-fn format_of(headers: &HeaderMap) -> Format {
+/// Clients call JSON all sorts of things, curl even a form. Only what is surely no text is refused,
+/// such as the MessagePack that Fluent Bit sends unless told otherwise.
+fn format_of(headers: &HeaderMap) -> Result<Format, Refusal> {
     let named = headers.get(CONTENT_TYPE).and_then(|value| value.to_str().ok()).unwrap_or_default();
-    let is = |wanted: &str| {
-        named.split(';').next().is_some_and(|name| name.trim().eq_ignore_ascii_case(wanted))
-    };
-    if is("text/csv") {
-        Format::Csv
-    } else if is("text/tab-separated-values") {
-        Format::Tsv
-    } else {
-        Format::Json
+    match named.split(';').next().unwrap_or_default().trim().to_ascii_lowercase().as_str() {
+        "text/csv" => Ok(Format::Csv),
+        "text/tab-separated-values" => Ok(Format::Tsv),
+        name if ["msgpack", "protobuf", "multipart/"].iter().any(|word| name.contains(word)) => {
+            Err(Refusal::new(
+                StatusCode::UNSUPPORTED_MEDIA_TYPE,
+                "the body must be JSON Lines or a JSON array, and nothing around it",
+            ))
+        }
+        _ => Ok(Format::Json),
     }
 }
 

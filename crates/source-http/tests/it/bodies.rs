@@ -59,6 +59,7 @@ async fn a_bad_line_is_left_to_the_dead_letters_but_a_bad_body_stores_nothing() 
     assert_eq!(status(server.post("[{\"a\":1}")).await, 400);
     assert_eq!(status(server.post(packed[..packed.len() - 1].to_vec())).await, 400);
     assert_eq!(status(server.post("{}").header("content-encoding", "br")).await, 415);
+    assert_eq!(status(server.post("{}").header("content-type", "application/msgpack")).await, 415);
     assert_eq!(status(server.client.get(format!("http://{}", server.address))).await, 405);
     let cut_off =
         server.raw("POST / HTTP/1.1\r\nhost: localhost\r\ncontent-length: 9\r\n\r\n{}\n").await;

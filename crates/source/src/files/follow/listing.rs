@@ -14,16 +14,13 @@ use crate::files::reader::is_parquet;
 use crate::read::Text;
 use crate::{Error, ErrorKind, Reading, Result};
 
-/// Stays the same when a file is renamed. The time of birth tells a reused inode apart; the device
-/// is left out, because its number may change with a reboot.
+/// The inode, which survives a rename, and the time of birth, which tells a reused one apart. The
+/// device is left out, because its number may change with a reboot.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub(super) struct FileId {
-    inode: u64,
-    born: u64,
-}
+pub(super) struct FileId(u64, u64);
 
 /// Changes when a file is written to.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) struct Stamp {
     pub(super) id: FileId,
     pub(super) len: u64,
@@ -41,7 +38,7 @@ impl Stamp {
             since.map_or(0, |since| since.as_nanos() as u64)
         };
         Self {
-            id: FileId { inode, born: nanoseconds(metadata.created()) },
+            id: FileId(inode, nanoseconds(metadata.created())),
             len: metadata.len(),
             modified: nanoseconds(metadata.modified()),
         }

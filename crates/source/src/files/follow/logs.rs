@@ -35,7 +35,8 @@ pub(super) struct Log {
     pub(super) stay: Arc<()>,
 }
 
-/// What following stores besides what a plain load does.
+/// What following stores besides what a plain load does. It is flat, because each JSON object in
+/// a checkpoint takes most of a kilobyte of memory.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub(super) struct Trail {
     /// A digest of the inputs under which the log was read last.
@@ -43,9 +44,10 @@ pub(super) struct Trail {
     /// The file in which it was first seen.
     pub(super) first_name: String,
     pub(super) file: Option<FileId>,
+    #[serde(flatten)]
     pub(super) print: Print,
-    /// The file's stamp, if all of it was loaded then.
-    stamp: Option<Stamp>,
+    /// The file's size and time of change, if all of it was loaded then.
+    loaded_at: Option<(u64, u64)>,
 }
 
 /// The value of a mark.
@@ -81,7 +83,8 @@ impl Log {
     }
 
     pub(super) fn is_loaded_at(&self, stamp: &Stamp) -> bool {
-        self.trail.stamp == Some(*stamp)
+        (self.trail.file, self.trail.loaded_at)
+            == (Some(stamp.id), Some((stamp.len, stamp.modified)))
     }
 
     fn key(&self) -> String {
@@ -133,6 +136,11 @@ impl Logs {
         self.gone.values().map(|id| (*id, &self.logs[id]))
     }
 
+    /// How many of the logs that went first need not be remembered.
+    pub(super) fn surplus(&self) -> usize {
+        self.gone.len().saturating_sub(GONE_KEPT)
+    }
+
     /// The least length of a first record, from `len` on.
     pub(super) fn next_head_len(&self, len: u64) -> Option<u64> {
         self.heads.range((len, 0, 0)..).next().map(|(len, ..)| *len)
@@ -156,7 +164,7 @@ impl Logs {
             first_name: log.trail.first_name.clone(),
             file: Some(stamp.id),
             print,
-            stamp: loaded.complete.then_some(stamp),
+            loaded_at: loaded.complete.then_some((stamp.len, stamp.modified)),
         };
         log.bookmark = bookmark;
         if trail != log.trail
@@ -183,7 +191,7 @@ impl Logs {
         self.relocate(id, |log| {
             (log.name, log.gone, log.left_at) = (name.to_owned(), None, None);
             log.bookmark.take_if(|_| log.trail.file != Some(file));
-            log.trail.file = Some(file);
+            (log.trail.file, log.trail.loaded_at) = (Some(file), None);
         })
     }
 
@@ -227,7 +235,7 @@ impl Logs {
     fn forget_one(&mut self) {
         let is_needless =
             |(_, log): &(LogId, &Log)| log.left_at.is_none() && Arc::weak_count(&log.stay) == 0;
-        let oldest = self.gone().take(self.gone.len().saturating_sub(GONE_KEPT)).find(is_needless);
+        let oldest = self.gone().take(self.surplus()).find(is_needless);
         if let Some(id) = oldest.map(|(id, _)| id) {
             self.remove(id);
         }

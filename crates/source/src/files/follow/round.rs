@@ -213,12 +213,16 @@ impl Follow {
     }
 
     fn give_up_searches(&mut self) {
-        let is_overdue = |(id, log): &(LogId, &Log)| {
-            log.left_at.is_some_and(|time| time.elapsed() >= self.patience.0)
-                && self.held.iter().all(|held| held.log != *id)
-        };
-        let mut overdue = Vec::new();
-        for (id, log) in self.logs.gone().filter(is_overdue) {
+        let (mut overdue, surplus) = (Vec::new(), self.logs.surplus());
+        for (index, (id, log)) in self.logs.gone().enumerate() {
+            // Where files come and go by the thousand, they cannot each be given long.
+            let is_hurried = index < surplus && log.loaded.complete;
+            let patience = if is_hurried { self.patience.settling() } else { self.patience.0 };
+            if log.left_at.is_none_or(|time| time.elapsed() < patience)
+                || self.held.iter().any(|held| held.log == id)
+            {
+                continue;
+            }
             overdue.push(id);
             if !log.loaded.complete {
                 let (path, line) = ((&log.name).into(), log.loaded.next_line());
