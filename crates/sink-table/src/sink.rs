@@ -78,7 +78,7 @@ impl Sink for TableSink {
         // All in the future, so that only one statement runs at a time. The uploads are under way.
         Ok(Box::pin(async move {
             let is_uploaded = match writer {
-                Some(writer) => writer.is_uploaded().await,
+                Some(writer) => writer.finish_uploads().await,
                 None if batch.is_claimed() => {
                     return Delivery::new(connection, batch, false)?.leave_to_group().await;
                 }

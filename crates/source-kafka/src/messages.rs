@@ -59,7 +59,7 @@ impl Messages {
     }
 
     pub(crate) fn content(&self) -> Content {
-        let newest = self.entries.iter().map(|entry| entry.timestamp).max().unwrap_or(-1);
+        let newest = self.entries.iter().map(|entry| entry.timestamp).fold(-1, i64::max);
         Content { records: self.len() as u32, digest: xxh3_64(&self.values) as u32, newest }
     }
 

@@ -32,7 +32,7 @@ pub(crate) struct Range {
 pub(crate) struct Content {
     pub(crate) records: u32,
     pub(crate) digest: u32,
-    /// The latest of their timestamps.
+    /// The latest of their timestamps, and at least -1.
     pub(crate) newest: i64,
 }
 
@@ -94,7 +94,7 @@ mod tests {
 
     #[test]
     fn the_longest_metadata_fits_a_brokers_default_limit() {
-        let content = Content { records: 999_999, digest: u32::MAX, newest: i64::MIN };
+        let content = Content { records: 999_999, digest: u32::MAX, newest: i64::MAX };
         let claims = (0..MOST_RANGES as i64).rev().map(|n| Range::new(i64::MAX - n, content));
         let from = i64::MAX - 100;
         let metadata = Metadata { from, place: Some(u32::MAX), claims: claims.collect() };

@@ -11,13 +11,15 @@ use secrecy::{ExposeSecret, SecretString};
 use crate::client::Client;
 
 /// Users' properties take the place of these.
-const DEFAULTS: [(&str, &str); 6] = [
+const DEFAULTS: [(&str, &str); 7] = [
     ("client.id", "bricksink"),
     ("check.crcs", "true"),
-    ("queued.max.messages.kbytes", "16384"),
-    ("fetch.max.bytes", "16777216"),
+    // A fetch is unpacked whole, and each message then takes a few hundred bytes besides its own.
+    ("fetch.max.bytes", "1048576"),
+    ("queued.max.messages.kbytes", "8192"),
+    ("queued.min.messages", "30000"),
     // By default, fetching rests for a second whenever the queue has been full.
-    ("fetch.queue.backoff.ms", "10"),
+    ("fetch.queue.backoff.ms", "5"),
     ("statistics.interval.ms", "5000"),
 ];
 /// The protocol depends on these. They include librdkafka's other spellings.

@@ -100,7 +100,10 @@ async fn each_record_lands_once(properties: &str) {
                 victim,
                 if matches!(mishap, Mishap::Pause) { process } else { fleet.start(machine) },
             );
-            load.outlast_backlog().await;
+            // Otherwise the next mishap comes in the middle of the rebalance.
+            if luck.bool() {
+                load.outlast_backlog().await;
+            }
         }
     }
     fleet.until_committed(load.produced).await;

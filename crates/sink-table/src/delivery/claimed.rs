@@ -43,7 +43,7 @@ impl Delivery {
         self.mode() == Mode::Append && self.batch.is_claimed()
     }
 
-    /// The size at which a file of rows for the table is closed.
+    /// The size at which a file of newly converted rows is closed.
     pub(super) fn file_bytes(&self) -> u64 {
         if self.appends_claims() { FILE_PER_CHUNK } else { FILE_BYTES }
     }

@@ -13,7 +13,7 @@ use parquet::arrow::ArrowWriter;
 use super::{Delivery, Step};
 use crate::Mode;
 use crate::change::{ChangeIndex, Round, source_rows};
-use crate::staging::{self, Rewriter, StagedFile, StagedRows, UNWRITABLE};
+use crate::staging::{self, FILE_BYTES, Rewriter, StagedFile, StagedRows, UNWRITABLE};
 use crate::table::{ROW, guards};
 
 impl Delivery {
@@ -28,10 +28,12 @@ impl Delivery {
         self.is_uploaded = false;
         let (prefix, staged) = (self.plan.next_prefix(), self.staged_rows());
         if !self.mode().has_keys() {
-            let (rows, file_bytes) = (self.rows_of(&part), self.file_bytes());
-            let files =
-                blocking(move || copy_rows(&staged, &rows, (&prefix, file_bytes), false)).await?;
-            return self.step_of(part, files);
+            let (rows, is_claimed) = (self.rows_of(&part), self.appends_claims());
+            let files = blocking(move || match is_claimed {
+                true => copy_each_file(&staged, &rows, &prefix),
+                false => copy_rows(&staged, &rows, (&prefix, FILE_BYTES), false),
+            });
+            return self.step_of(part, files.await?);
         }
         let index = self.change_index().await?;
         let guards = guards(&self.columns, &self.connection.target.view().constraints, self.mode());
@@ -87,6 +89,30 @@ pub(super) fn copy_rows(
         |rows: std::ops::Range<usize>| wanted.slice(rows.start, rows.len()).count_set_bits() > 0;
     staged.scan(None, is_wanted, pick, |group| files.append(group))?;
     files.finish()
+}
+
+/// Like [`copy_rows`], but the wanted rows of each file stay together and alone.
+fn copy_each_file(
+    staged: &StagedRows,
+    wanted: &BooleanBuffer,
+    prefix: &str,
+) -> Result<Vec<StagedFile>> {
+    let (mut copies, mut first) = (Vec::new(), 0);
+    for (number, file) in staged.files.iter().enumerate() {
+        let wanted = wanted.slice(first, file.rows as usize);
+        first += wanted.len();
+        if wanted.count_set_bits() > 0 {
+            let (folder, schema) = (staged.folder.clone(), Arc::clone(&staged.schema));
+            let alone = StagedRows { folder, files: vec![file.clone()], schema };
+            copies.extend(copy_rows(
+                &alone,
+                &wanted,
+                (&format!("{prefix}-{number}"), u64::MAX),
+                false,
+            )?);
+        }
+    }
+    Ok(copies)
 }
 
 /// Even a statement that empties a table reads a file, because removing that file is how we keep it

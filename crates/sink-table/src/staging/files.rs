@@ -22,6 +22,8 @@ pub(crate) const FILE_BYTES: u64 = 16 << 20;
 pub(crate) const FILE_PER_CHUNK: u64 = 1;
 /// More readers than this would outgrow the memory budget.
 const MOST_READERS: usize = 4;
+/// A row group of a sparse table takes far more memory when it is read than on disk.
+const MOST_CELLS: usize = 1 << 20;
 
 pub(crate) const UNWRITABLE: &str = "could not write a staged file";
 const UNREADABLE: &str = "could not read a staged file";
@@ -117,8 +119,8 @@ impl StagedRows {
         self.files.iter().map(|file| file.rows as usize).sum()
     }
 
-    /// Reads the `wanted` row groups, works on several at once, and hands on the results in order.
-    /// `work` also gets the number of the group's first row. This blocks.
+    /// Reads the `wanted` slices of row groups, works on several at once, and hands on the results in order.
+    /// `work` also gets the number of the slice's first row. This blocks.
     pub(crate) fn scan<T: Send>(
         &self,
         columns: Option<&[usize]>,
@@ -128,6 +130,8 @@ impl StagedRows {
     ) -> Result<()> {
         let readers =
             std::thread::available_parallelism().map_or(1, NonZero::get).min(MOST_READERS);
+        let width = columns.map_or(self.schema.fields().len(), <[_]>::len);
+        let slice_rows = (MOST_CELLS / width.max(1)).max(1);
         let mut next_row = 0;
         for file in &self.files {
             let file = OpenFile::new(self.folder.join(&file.name), &self.schema)?;
@@ -135,15 +139,22 @@ impl StagedRows {
             for (index, group) in file.footer.metadata().row_groups().iter().enumerate() {
                 let rows = next_row..next_row + group.num_rows() as usize;
                 next_row = rows.end;
-                groups.extend(wanted(rows.clone()).then_some((index, rows)));
+                for start in rows.clone().step_by(slice_rows) {
+                    let slice = start..rows.end.min(start + slice_rows);
+                    groups.extend(wanted(slice.clone()).then_some((
+                        index,
+                        start - rows.start,
+                        slice,
+                    )));
+                }
             }
             std::thread::scope(|scope| {
                 let (file, work, groups) = (&file, &work, &groups);
                 let lanes = (0..readers.min(groups.len())).map(|lane| {
                     let (sender, results) = std::sync::mpsc::sync_channel(1);
                     scope.spawn(move || {
-                        groups.iter().skip(lane).step_by(readers).all(|(index, rows)| {
-                            let read = file.read(*index, rows.len(), columns);
+                        groups.iter().skip(lane).step_by(readers).all(|(index, skipped, rows)| {
+                            let read = file.read(*index, *skipped, rows.len(), columns);
                             sender.send(read.and_then(|read| work(rows.start, read))).is_ok()
                         })
                     });
@@ -202,7 +213,13 @@ impl OpenFile {
         Ok(Self { path, footer })
     }
 
-    fn read(&self, group: usize, rows: usize, columns: Option<&[usize]>) -> Result<RecordBatch> {
+    fn read(
+        &self,
+        group: usize,
+        skipped: usize,
+        rows: usize,
+        columns: Option<&[usize]>,
+    ) -> Result<RecordBatch> {
         let read = || -> parquet::errors::Result<RecordBatch> {
             let mask = columns.map_or_else(ProjectionMask::all, |columns| {
                 ProjectionMask::roots(self.footer.parquet_schema(), columns.iter().copied())
@@ -210,7 +227,8 @@ impl OpenFile {
             let file = File::open(&self.path)?;
             let builder =
                 ParquetRecordBatchReaderBuilder::new_with_metadata(file, self.footer.clone());
-            let builder = builder.with_row_groups(vec![group]).with_projection(mask);
+            let builder =
+                builder.with_row_groups(vec![group]).with_projection(mask).with_offset(skipped);
             let mut reader = builder.with_batch_size(rows.max(1)).build()?;
             Ok(reader
                 .next()

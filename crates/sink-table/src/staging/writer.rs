@@ -67,7 +67,7 @@ impl TableBatch {
 
     /// Awaits the early uploads, and says whether they put every file in place. If not, the flush
     /// uploads again, and meets any lasting failure itself.
-    pub(crate) async fn is_uploaded(mut self) -> bool {
+    pub(crate) async fn finish_uploads(mut self) -> bool {
         join(&mut self.uploads).await.is_ok() && self.mode == Mode::Append && !self.is_claimed
     }
 

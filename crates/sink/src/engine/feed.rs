@@ -20,8 +20,12 @@ use crate::{Context, Encoder, Error, ErrorKind, Monitor, Piece, Result, Sink};
 
 /// How many times its own size a chunk may take while it is input, columns and output at once.
 const FOOTPRINT: usize = 3;
+/// The same for a chunk that one long record has swollen, which no buffer or page can split.
+const SWOLLEN_FOOTPRINT: usize = 6;
 /// What a message takes from the budget however small it is, so that their number is bounded too.
 const LEAST_FOOTPRINT: usize = 256 << 10;
+/// What a dead letter takes besides its record.
+const LETTER_BYTES: usize = 400;
 /// How often a worker that waits on an idle source looks whether it is still wanted.
 const IDLE_WAIT: Duration = Duration::from_millis(500);
 
@@ -49,6 +53,7 @@ pub(super) struct EncodedChunk<P> {
     pub(super) letters: Vec<(u64, Letter)>,
     pub(super) fields: FieldUse,
     _room: OwnedSemaphorePermit,
+    _overdraft: Option<OwnedSemaphorePermit>,
 }
 
 /// A place in the order of events, filled when its worker is done.
@@ -71,12 +76,13 @@ impl<P: Send + 'static> Feed<P> {
         let cores = std::thread::available_parallelism().map_or(1, usize::from);
         // Each worker needs room for the chunk in its hands and for one that waits its turn.
         let workers = cores.min(memory / (2 * FOOTPRINT * CHUNK_BYTES)).max(1);
-        let (sender, slots) = mpsc::channel(memory / LEAST_FOOTPRINT + 1);
+        let (sender, slots) =
+            mpsc::channel((memory / LEAST_FOOTPRINT + 1).min(sink.most_chunks_ahead()));
         let budget = Arc::new(Semaphore::new(memory));
         let shared = Arc::new(Shared {
             source: Arc::clone(source),
             turn: Mutex::new(Turn { slots: sender, idle: false, over: false }),
-            limits: sink.batching().chunk_limits(),
+            limits: sink.chunk_limits(),
             sink: Arc::clone(sink),
             intent: intent.clone(),
             budget: Arc::clone(&budget),
@@ -86,7 +92,11 @@ impl<P: Send + 'static> Feed<P> {
             runtime: Handle::current(),
         });
         for _ in 0..workers {
-            let worker = Worker { shared: Arc::clone(&shared), encoder: None };
+            let worker = Worker {
+                shared: Arc::clone(&shared),
+                encoder: None,
+                overdraft: Arc::new(Semaphore::new(1)),
+            };
             let thread = std::thread::Builder::new().name("bricksink-worker".to_owned());
             thread.spawn(|| worker.run()).or_fail(ErrorKind::Input, "could not start a thread")?;
         }
@@ -158,6 +168,8 @@ type PlannedEncoder<P> = (Arc<Input>, Box<dyn Encoder<P>>);
 struct Worker<S: Sink> {
     shared: Arc<Shared<S>>,
     encoder: Option<PlannedEncoder<Piece<S>>>,
+    /// Lets one of this worker's chunks at a time have more letters than its room allows for.
+    overdraft: Arc<Semaphore>,
 }
 
 impl<S: Sink> Worker<S> {
@@ -200,8 +212,9 @@ impl<S: Sink> Worker<S> {
     fn make_room(&self, chunk: &Chunk) -> Option<OwnedSemaphorePermit> {
         let shared = &self.shared;
         let piece = self.encoder.as_ref().map_or(0, |(_, encoder)| encoder.likely_bytes(chunk));
+        let footprint = if chunk.bytes > 2 * CHUNK_BYTES { SWOLLEN_FOOTPRINT } else { FOOTPRINT };
         let bytes =
-            (chunk.bytes * FOOTPRINT).max(2 * piece).max(LEAST_FOOTPRINT).min(shared.memory);
+            (chunk.bytes * footprint).max(2 * piece).max(LEAST_FOOTPRINT).min(shared.memory);
         let room =
             Arc::clone(&shared.budget).acquire_many_owned(bytes.try_into().unwrap_or(u32::MAX));
         shared.runtime.block_on(room).ok()
@@ -223,6 +236,9 @@ impl<S: Sink> Worker<S> {
         };
         let mut encoded = self.encoder.insert(planned).1.encode(records)?;
         crate::edited::explain(&mut encoded.rejects, uneditable.unwrap_or_default());
+        let overdraft = (encoded.rejects.len() * LETTER_BYTES > room.num_permits())
+            .then(|| self.shared.runtime.block_on(Arc::clone(&self.overdraft).acquire_owned()))
+            .and_then(|permit| permit.ok());
         let letters = letters::for_rejects(&chunk, &encoded.rejects, self.shared.route);
         let not_accepted = chunk.span.records.wrapping_sub(encoded.accepted as u64);
         letters::check_count(letters.len(), not_accepted, &input.name)?;
@@ -234,6 +250,7 @@ impl<S: Sink> Worker<S> {
             letters,
             fields: encoded.fields,
             _room: room,
+            _overdraft: overdraft,
         })
     }
 }

@@ -13,7 +13,7 @@ use crate::partition::Partition;
 /// The memory for chunks that wait for a commit or for the engine.
 const READY_BUDGET: usize = 8 << 20;
 /// The memory for messages in no claim. The more partitions share it, the smaller their chunks.
-const UNCLAIMED_BUDGET: usize = 24 << 20;
+const UNCLAIMED_BUDGET: usize = 16 << 20;
 /// How many messages are taken between looks at anything else.
 const RUN: usize = 2048;
 /// A poll that only served a callback looks just like one that found the queue empty.
