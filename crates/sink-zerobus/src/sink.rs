@@ -8,13 +8,17 @@ use bricksink_schema::Schema;
 use bricksink_sink::{
     Batch, BatchId, BatchWriter, Batching, Delivery, Encoder, Result, Sink, blocking, to_stored,
 };
-use bricksink_source::Input;
+use bricksink_source::{ChunkLimits, Input};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::Messages;
 use crate::delivery::{Lanes, Part, Shared, encode_again};
 use crate::encode::ChunkEncoder;
+
+/// Enough input to keep the workers busy while a batch is journalled. The rest of the memory is
+/// better spent on the window.
+const BYTES_AHEAD: usize = 9 << 20;
 
 /// Open streams to one table.
 pub struct ZerobusSink {
@@ -57,8 +61,21 @@ impl Sink for ZerobusSink {
         self.batching
     }
 
+    fn chunk_limits(&self) -> ChunkLimits {
+        let limits = self.batching.chunk_limits();
+        ChunkLimits {
+            bytes: limits.bytes.min(self.lanes.shared.target.plan.chunk_bytes()),
+            ..limits
+        }
+    }
+
+    fn most_chunks_ahead(&self) -> usize {
+        BYTES_AHEAD / self.lanes.shared.target.plan.chunk_bytes()
+    }
+
     fn encoder(&self, input: &Input) -> Result<Box<dyn Encoder<Messages>>> {
-        Ok(Box::new(ChunkEncoder::new(&self.lanes.shared.target.plan, input)?))
+        let shared = &self.lanes.shared;
+        Ok(Box::new(ChunkEncoder::new(&shared.target.plan, input, &shared.arena)?))
     }
 
     fn begin(&self, id: &BatchId, _folder: &Path) -> Result<ZerobusBatch> {

@@ -69,6 +69,11 @@ pub trait Sink: Send + Sync + 'static {
         self.batching().chunk_limits()
     }
 
+    /// How many chunks may wait for their batch, for a route that needs the memory elsewhere.
+    fn most_chunks_ahead(&self) -> usize {
+        usize::MAX
+    }
+
     /// Makes an encoder that one worker thread uses for chunks laid out like `input`.
     fn encoder(&self, input: &Input) -> Result<Box<dyn Encoder<Piece<Self>>>>;
 

@@ -3,7 +3,7 @@
 use bytes::{Buf, BufMut, Bytes};
 use prost::encoding::{self, DecodeContext, WireType};
 
-use crate::{Error, ErrorKind};
+use crate::{Arena, Error, ErrorKind};
 
 /// The most records in a batch.
 pub const MAX_BATCH_RECORDS: usize = 10_000;
@@ -84,6 +84,16 @@ impl Batch {
             Content::Arrow { header, body } => Some((header, body)),
             Content::Rows(_) => None,
         }
+    }
+
+    /// The same batch, with its bytes in `arena` unless it is very large.
+    #[must_use]
+    pub fn moved_into(self, arena: &Arena) -> Self {
+        let content = match self.content {
+            Content::Rows(framed) => Content::Rows(FramedRecords(arena.keep(framed.0))),
+            Content::Arrow { header, body } => Content::Arrow { header, body: arena.keep(body) },
+        };
+        Self { content, ..self }
     }
 
     /// The first `count` records and the rest, without copying. `None` if either would be empty, or

@@ -46,7 +46,7 @@ impl Zerobus {
 
     /// Like [`Zerobus::new`], with the settings and credentials of `workspace`.
     pub fn with_client(workspace: Client, table: &TableName) -> Result<Self, Error> {
-        if !table.to_string().is_ascii() {
+        if !table.full_name().is_ascii() {
             let message = format!("Zerobus cannot write to {table}: it takes only ASCII names");
             return Err(Error::new(ErrorKind::Settings, message));
         }
@@ -103,7 +103,7 @@ impl Zerobus {
     /// Ends a persistent stream for good. Safe to repeat.
     pub async fn retire(&self, id: &str) -> Result<(), Error> {
         let message = RetireStreamRequest {
-            table_name: Some(self.table.to_string()),
+            table_name: Some(self.table.full_name()),
             identifier: Some(retire_stream_request::Identifier::StreamId(id.to_owned())),
         };
         let retire = |call: Call| {
@@ -175,7 +175,7 @@ impl Call {
         let mut metadata = MetadataMap::new();
         let headers = [
             ("authorization", format!("Bearer {}", token.expose())),
-            ("x-databricks-zerobus-table-name", table.to_string()),
+            ("x-databricks-zerobus-table-name", table.full_name()),
         ];
         for (name, text) in headers {
             let unfit =
@@ -205,7 +205,7 @@ fn scope_of(workspace_id: &str, table: &TableName) -> Scope {
             "privileges": privileges,
         })
     };
-    let mut on_table = entry("TABLE", table.to_string(), &["SELECT", "MODIFY"]);
+    let mut on_table = entry("TABLE", table.full_name(), &["SELECT", "MODIFY"]);
     on_table["operations"] = json!(["zerobuswrite"]);
     let details = json!([
         entry("CATALOG", table.catalog().to_owned(), &["USE CATALOG"]),

@@ -26,6 +26,7 @@
 //! - One bad record ends a stream with [`ErrorKind::Refused`]. The server does not say which it
 //!   was; the `bricksink-sink-zerobus` crate finds it.
 
+mod arena;
 mod batch;
 mod client;
 mod connection;
@@ -45,6 +46,7 @@ mod generated {
     }
 }
 
+pub use arena::Arena;
 pub use batch::{
     Batch, Format, MAX_BATCH_BYTES, MAX_BATCH_RECORDS, MAX_RECORD_BYTES, RecordBuffer,
     write_length_delimited,

@@ -11,7 +11,7 @@ use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::sync::{Arc, OnceLock};
 
 use bricksink_sink::{BatchId, Delivery, Error, Outcome, Result};
-use bricksink_zerobus::Zerobus;
+use bricksink_zerobus::{Arena, Zerobus};
 use futures::future::try_join_all;
 use tokio::sync::{Mutex, mpsc, oneshot};
 use tokio::task::JoinSet;
@@ -35,6 +35,7 @@ pub(crate) struct Shared {
     pub(crate) target: Target,
     pub(crate) ledger: Ledger,
     pub(crate) policy: Policy,
+    pub(crate) arena: Arena,
     client: Zerobus,
     failure: OnceLock<Error>,
     was_interrupted: AtomicBool,
@@ -81,8 +82,9 @@ impl Lanes {
         policy: Policy,
         count: usize,
     ) -> Result<Self> {
-        let (failure, was_interrupted) = Default::default();
-        let shared = Arc::new(Shared { target, ledger, policy, client, failure, was_interrupted });
+        let (arena, failure, was_interrupted) = Default::default();
+        let shared =
+            Arc::new(Shared { target, ledger, policy, arena, client, failure, was_interrupted });
         let (mut inboxes, mut tasks, halt) = (Vec::new(), JoinSet::new(), CancellationToken::new());
         for lane in try_join_all((0..count).map(|_| Lane::open(Arc::clone(&shared)))).await? {
             let (inbox, jobs) = mpsc::channel(1);
@@ -95,12 +97,15 @@ impl Lanes {
     /// Waits until the next lane has room, which is what holds the engine to the window.
     pub(crate) async fn deliver(&self, batch: BatchId, parts: Vec<Part>) -> Result<Delivery> {
         let (reply, outcome) = oneshot::channel();
-        let inbox = &self.inboxes[self.turn.fetch_add(1, Ordering::Relaxed) % self.inboxes.len()];
+        let turn = self.turn.fetch_add(1, Ordering::Relaxed);
+        let [inbox, next] = [turn, turn + 1].map(|turn| &self.inboxes[turn % self.inboxes.len()]);
         // A lane that is gone drops the reply, and the delivery then says why.
         let _ = inbox.send(Some(Job { batch, parts, reply })).await;
         // The engine's workers can keep the sink alive for a while after a failure. No lane may go
         // on sending then, behind the back of the next connection.
         let halt = self.halt.clone().drop_guard();
+        // Otherwise the engine would collect one more batch, only to hold it outside the window.
+        drop(next.reserve().await);
         let shared = Arc::clone(&self.shared);
         Ok(Box::pin(async move {
             let gone = |_| shared.check_running().and(Err(failure::closed()));

@@ -52,7 +52,7 @@ pub(crate) fn encode_again(batch: &Batch, owed: &RecordSet, shared: &Shared) -> 
             continue;
         };
         let skipped: Vec<u64> = done.iter().map(|record| record - first).collect();
-        let encoded = ChunkEncoder::new(&shared.target.plan, &chunk.span.input)?
+        let encoded = ChunkEncoder::new(&shared.target.plan, &chunk.span.input, &shared.arena)?
             .encode_without(&chunk, &skipped)?;
         let rejected = encoded.rejects.iter().map(|reject| (first + reject.index as u64, reject));
         shared.ledger.write_off(

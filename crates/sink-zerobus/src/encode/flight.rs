@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use arrow_array::builder::{LargeBinaryBuilder, LargeStringBuilder};
 use arrow_array::cast::AsArray;
-use arrow_array::types::{ByteArrayType, Decimal128Type, LargeBinaryType, LargeUtf8Type};
+use arrow_array::types::{ByteArrayType, Decimal128Type, LargeBinaryType};
 use arrow_array::{
     Array, ArrayRef, GenericByteArray, ListArray, MapArray, RecordBatch, StructArray,
 };
@@ -30,7 +30,9 @@ pub(super) fn write(columns: &Schema, rows: &RecordBatch) -> Written {
     let (mut messages, mut rejects) = Written::default();
     let mut ranges = vec![(0, rows.num_rows())];
     while let Some((first, count)) = ranges.pop().filter(|(_, count)| *count > 0) {
-        let converted = convert(columns, &rows.slice(first, count)).map_err(unfit);
+        // Only the stream's schema tells text from bytes, and as bytes it is not validated again.
+        let converted =
+            convert::<LargeBinaryType>(columns, &rows.slice(first, count)).map_err(unfit);
         match converted.and_then(|wire_rows| message_of(&wire_rows)) {
             Ok(message) => messages.push(message),
             Err(unfit) if count == 1 => rejects.push(unfit.into_reject(first)),
@@ -81,46 +83,52 @@ fn unfit(error: ArrowError) -> Unfit {
     Unfit::new(RejectCode::InvalidValue, reason)
 }
 
-/// Decoded rows in the server's types. Most buffers are shared, not copied.
-pub(super) fn convert(columns: &Schema, rows: &RecordBatch) -> Result<RecordBatch, ArrowError> {
-    convert_struct(columns.fields(), rows.columns(), None).map(RecordBatch::from)
+/// Decoded rows in the server's types, with strings as `Text`. Most buffers are shared, not copied.
+pub(super) fn convert<Text: ByteArrayType<Offset = i64>>(
+    columns: &Schema,
+    rows: &RecordBatch,
+) -> Result<RecordBatch, ArrowError> {
+    convert_struct::<Text>(columns.fields(), rows.columns(), None).map(RecordBatch::from)
 }
 
-fn convert_struct(
+fn convert_struct<Text: ByteArrayType<Offset = i64>>(
     fields: &[Field],
     arrays: &[ArrayRef],
     nulls: Option<&NullBuffer>,
 ) -> Result<StructArray, ArrowError> {
     let children = fields.iter().zip(arrays).map(|(field, array)| {
-        Ok((field.name(), convert_array(field.data_type(), array)?, field.is_nullable()))
+        Ok((field.name(), convert_array::<Text>(field.data_type(), array)?, field.is_nullable()))
     });
     struct_of(children.collect::<Result<Vec<_>, ArrowError>>()?, nulls)
 }
 
-fn convert_array(data_type: &DataType, array: &ArrayRef) -> Result<ArrayRef, ArrowError> {
+fn convert_array<Text: ByteArrayType<Offset = i64>>(
+    data_type: &DataType,
+    array: &ArrayRef,
+) -> Result<ArrayRef, ArrowError> {
     let nulls = array.nulls();
     Ok(match data_type {
         DataType::String | DataType::Char(_) | DataType::Varchar(_) => {
-            Arc::new(widen::<_, LargeUtf8Type>(array.as_string::<i32>())?)
+            Arc::new(widen::<_, Text>(array.as_string::<i32>())?)
         }
         DataType::Binary => Arc::new(widen::<_, LargeBinaryType>(array.as_binary::<i32>())?),
         DataType::Decimal { scale, .. } => decimals_as_text(array, *scale)?,
         DataType::Variant => Arc::new(variants(array)?),
         DataType::Struct(fields) => {
-            Arc::new(convert_struct(fields, array.as_struct().columns(), nulls)?)
+            Arc::new(convert_struct::<Text>(fields, array.as_struct().columns(), nulls)?)
         }
         DataType::Array { element, .. } => {
             let lists = array.as_list::<i32>();
             let (offsets, first, count) = rebase(lists.offsets());
-            let items = convert_array(element, &lists.values().slice(first, count))?;
+            let items = convert_array::<Text>(element, &lists.values().slice(first, count))?;
             let field = ArrowField::new("item", items.data_type().clone(), true);
             Arc::new(ListArray::try_new(field.into(), offsets, items, nulls.cloned())?)
         }
         DataType::Map { key, value, .. } => {
             let maps = array.as_map();
             let (offsets, first, count) = rebase(maps.offsets());
-            let keys = convert_array(key, &maps.keys().slice(first, count))?;
-            let values = convert_array(value, &maps.values().slice(first, count))?;
+            let keys = convert_array::<Text>(key, &maps.keys().slice(first, count))?;
+            let values = convert_array::<Text>(value, &maps.values().slice(first, count))?;
             let entries = struct_of(vec![("keys", keys, false), ("values", values, true)], None)?;
             let field = ArrowField::new("entries", entries.data_type().clone(), false);
             Arc::new(MapArray::try_new(field.into(), offsets, entries, nulls.cloned(), false)?)

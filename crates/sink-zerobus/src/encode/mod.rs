@@ -10,6 +10,7 @@ mod protobuf;
 mod tests;
 mod variant;
 
+use arrow_array::types::LargeUtf8Type;
 use arrow_array::{BooleanArray, RecordBatch};
 use arrow_schema::SchemaRef;
 use arrow_select::filter::filter_record_batch;
@@ -18,7 +19,7 @@ use bricksink_schema::{Field, Schema};
 use bricksink_sink::{Batching, Context, Encoded, Encoder, ErrorKind, Result};
 use bricksink_source::{Chunk, Input};
 use bricksink_zerobus::{
-    Batch as Message, Format, MAX_BATCH_BYTES, MAX_BATCH_RECORDS, RecordBuffer,
+    Arena, Batch as Message, Format, MAX_BATCH_BYTES, MAX_BATCH_RECORDS, RecordBuffer,
 };
 
 use self::column::Column;
@@ -77,8 +78,10 @@ impl Plan {
         Ok(match encoding {
             Encoding::Protobuf => Self::Protobuf(columns, numbers),
             Encoding::Arrow => {
-                let wire =
-                    flight::convert(&columns, &RecordBatch::new_empty(arrow_schema(&columns)));
+                let wire = flight::convert::<LargeUtf8Type>(
+                    &columns,
+                    &RecordBatch::new_empty(arrow_schema(&columns)),
+                );
                 Self::Arrow(columns, wire.or_fail(ErrorKind::Settings, UNENCODABLE)?.schema())
             }
             _ => Self::Json(columns),
@@ -93,6 +96,12 @@ impl Plan {
             }
             Self::Passthrough(_) => None,
         }
+    }
+
+    /// The input for a message of about a megabyte. Smaller ones wake more threads, and larger ones
+    /// pack badly in the [`Arena`].
+    pub(crate) fn chunk_bytes(&self) -> usize {
+        if matches!(self, Self::Protobuf(..)) { 1536 << 10 } else { 768 << 10 }
     }
 
     /// The most records in a chunk, so that it stays small when decoded and when encoded.
@@ -159,20 +168,25 @@ fn write_each(
 }
 
 /// One worker's encoder for chunks of one layout.
-pub(crate) enum ChunkEncoder {
+pub(crate) struct ChunkEncoder {
+    writer: Writer,
+    arena: Arena,
+}
+
+enum Writer {
     Converting(Box<Converter>),
     Passthrough(Passthrough),
 }
 
-pub(crate) struct Converter {
+struct Converter {
     plan: Plan,
     decoder: Decoder,
     /// The last chunk's encoded size for each of its rows, which predicts the next one's.
     row_bytes: usize,
 }
 
-impl ChunkEncoder {
-    pub(crate) fn new(plan: &Plan, input: &Input) -> Result<Self> {
+impl Writer {
+    fn new(plan: &Plan, input: &Input) -> Result<Self> {
         let columns = match plan {
             Plan::Passthrough(_)
                 if matches!(input.layout, Layout::JsonLines | Layout::JsonValues) =>
@@ -193,6 +207,12 @@ impl ChunkEncoder {
             .or_fail(ErrorKind::Settings, format_args!("cannot convert {}", input.name))?;
         Ok(Self::Converting(Box::new(Converter { plan: plan.clone(), decoder, row_bytes: 0 })))
     }
+}
+
+impl ChunkEncoder {
+    pub(crate) fn new(plan: &Plan, input: &Input, arena: &Arena) -> Result<Self> {
+        Ok(Self { writer: Writer::new(plan, input)?, arena: arena.clone() })
+    }
 
     /// Encodes a chunk as if the records in `skipped` (ascending) were not there.
     pub(crate) fn encode_without(
@@ -200,15 +220,16 @@ impl ChunkEncoder {
         chunk: &Chunk,
         skipped: &[u64],
     ) -> Result<Encoded<Messages>> {
-        let ((messages, rejects), fields) = match self {
-            Self::Converting(converter) => converter.write(&chunk.records, skipped)?,
-            Self::Passthrough(it) => (it.write(&chunk.records, skipped), FieldUse::default()),
+        let ((messages, rejects), fields) = match &mut self.writer {
+            Writer::Converting(converter) => converter.write(&chunk.records, skipped)?,
+            Writer::Passthrough(it) => (it.write(&chunk.records, skipped), FieldUse::default()),
         };
         let mut left_out: Vec<u64> = rejects.iter().map(|reject| reject.index as u64).collect();
         left_out.extend(skipped);
         left_out.sort_unstable();
         let accepted = messages.iter().map(Message::records).sum();
         let (chunk_records, are_letters) = (chunk.span.records, !chunk.places.is_empty());
+        let messages = messages.into_iter().map(|it| it.moved_into(&self.arena)).collect();
         let piece = Messages { messages, chunk_records, left_out, are_letters };
         Ok(Encoded { piece, accepted, rejects, fields })
     }
@@ -220,9 +241,9 @@ impl Encoder<Messages> for ChunkEncoder {
     }
 
     fn likely_bytes(&self, chunk: &Chunk) -> usize {
-        match self {
-            Self::Converting(converter) => converter.row_bytes * chunk.span.records as usize,
-            Self::Passthrough(_) => chunk.bytes,
+        match &self.writer {
+            Writer::Converting(converter) => converter.row_bytes * chunk.span.records as usize,
+            Writer::Passthrough(_) => chunk.bytes,
         }
     }
 }

@@ -157,7 +157,7 @@ fn a_split_arrow_message_holds_the_same_rows() {
         )
         .unwrap()
     };
-    let all = flight::convert(columns, &decode(&plan, &lines)).unwrap();
+    let all = flight::convert::<LargeUtf8Type>(columns, &decode(&plan, &lines)).unwrap();
     let [first, rest] = plan.split(&write(&plan, &lines, &[]).0[0], 1).unwrap();
     assert_eq!((read(&first), read(&rest)), (all.slice(0, 1), all.slice(1, 2)));
     assert_eq!(read(&rest).column(1).as_list::<i32>().value(1).as_string::<i64>().value(0), "2.5");

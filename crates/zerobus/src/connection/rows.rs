@@ -76,7 +76,7 @@ fn creation(call: &Call, format: &Format) -> CreateIngestStreamRequest {
         _ => (RecordType::Json, None),
     };
     CreateIngestStreamRequest {
-        table_name: Some(call.table.to_string()),
+        table_name: Some(call.table.full_name()),
         descriptor_proto,
         record_type: Some(record_type.into()),
         avro_schema_json: None,

@@ -1,5 +1,7 @@
+use std::collections::HashSet;
+
 use bricksink_zerobus::{
-    Batch, Error, ErrorKind, MAX_BATCH_BYTES, MAX_RECORD_BYTES, Options, RecordBuffer,
+    Arena, Batch, Error, ErrorKind, MAX_BATCH_BYTES, MAX_RECORD_BYTES, Options, RecordBuffer,
     write_length_delimited,
 };
 
@@ -20,6 +22,19 @@ fn batches_are_cut_at_both_limits_and_an_oversized_record_costs_only_itself() {
     assert!(RecordBuffer::default().into_batches().is_empty());
     assert!(Batch::from_arrow("h".into(), "b".into(), 0).is_err());
     assert!(Batch::from_arrow("larger".into(), huge.into(), 1).is_err());
+}
+
+#[test]
+fn an_arena_uses_its_memory_again_but_never_that_of_a_living_batch() {
+    let arena = Arena::default();
+    let keep = |byte: u8| {
+        let batch = Batch::from_arrow("h".into(), vec![byte; 1 << 20].into(), 1).unwrap();
+        batch.moved_into(&arena).as_arrow().unwrap().1.clone()
+    };
+    let first = keep(0);
+    let places: HashSet<_> = (1..=100).map(|byte| keep(byte).as_ptr()).collect();
+    assert!(places.len() <= 24, "{}", places.len());
+    assert!(first == vec![0; 1 << 20]);
 }
 
 #[test]
