@@ -147,12 +147,6 @@ impl<'a> Cells<'a> {
             }
             DataType::Binary => return call("unbase64", vec![quote_literal(&self.text(row))]),
             DataType::Variant => return call("parse_json", vec![quote_literal(&self.text(row))]),
-            // As it is stored, so that it also compares equal.
-            &DataType::Char(length) => {
-                let text = self.text(row);
-                let padding = (length as usize).saturating_sub(text.chars().count());
-                return quote_literal(&(text + &" ".repeat(padding)));
-            }
             text if text.is_text() => return quote_literal(&self.text(row)),
             _ => quote_literal(&self.text(row)),
         };

@@ -98,9 +98,9 @@ async fn names_ignore_case_and_results_keep_it() {
     assert_eq!(local.sql("SELECT * FROM MAIN.default.`t`").await, json!([{"Id": 1, "a`b": 2}]));
     assert_eq!(local.sql("SELECT q.ID, 1, 1 FROM t AS Q").await, json!([{"ID": 1, "1": 1}]));
     assert_eq!(local.sql("SELECT count(*) FROM t").await, json!([{"count(1)": 1}]));
-    let indirect =
-        r"SELECT s.IDENTIFIER('`$\{x}`') AS x FROM (SELECT 5 AS IDENTIFIER('`$\{x}`')) s";
-    assert_eq!(local.column(indirect).await, json!([5]));
+    let select = |name| format!(r"SELECT {name} AS x FROM (SELECT 5 AS IDENTIFIER('`$\{{x}}`')) s");
+    assert_eq!(local.column(&select(r"IDENTIFIER('s.`$\{x}`')")).await, json!([5]));
+    local.refuses(&[(&select(r"s.IDENTIFIER('`$\{x}`')"), "UNRESOLVED_ROUTINE")]).await;
     let sorted =
         "WITH Few AS (SELECT nullif(id, 1) AS x FROM range(3)) SELECT x FROM few ORDER BY 1";
     assert_eq!(local.column(sorted).await, json!([null, 0, 2]));
