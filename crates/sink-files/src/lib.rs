@@ -43,6 +43,7 @@ mod sink;
 mod staging;
 mod system_fields;
 mod template;
+mod threads;
 mod upload;
 
 pub use bricksink_parquet::{FileSettings as ParquetSettings, FormatVersion, PageVersion};

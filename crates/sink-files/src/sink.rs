@@ -22,7 +22,7 @@ use crate::upload::Forwarder;
 const BATCH_RECORDS: u64 = 10_000;
 const CHUNK_RECORDS: usize = 1 << 15;
 /// Bounds the memory of a segment's index.
-const MOST_RUNS: usize = 100_000;
+const MOST_RUNS: usize = 50_000;
 
 const UNWRITABLE: &str = "could not write to the staging folder";
 

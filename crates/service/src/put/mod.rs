@@ -27,6 +27,9 @@ use crate::{
     StateOptions,
 };
 
+/// Parquet is made once a file has closed, so that is where the memory is needed.
+const PARQUET_INPUT_MEMORY: u64 = 48 << 20;
+
 /// The settings of [`put`].
 #[derive(Debug, Clone, Args)]
 #[expect(missing_docs, reason = "the groups document themselves")]
@@ -90,7 +93,11 @@ pub(crate) async fn put_from(
     let destination = FilesDestination::new(volumes, intent, settings, &folder)?;
     let mut reading = options.input.reading(destination.intent(), columns.as_ref())?;
     reading.format.prefers_lines = options.files.content.output_format == Some(OutputFormat::Raw);
-    let job = Job::open(&folder, inputs, (&options.delivery, &options.limits), control).await?;
+    let mut limits = options.limits.clone();
+    if options.files.content.output_format == Some(OutputFormat::Parquet) {
+        limits.memory = limits.memory.or(Some(PARQUET_INPUT_MEMORY));
+    }
+    let job = Job::open(&folder, inputs, (&options.delivery, &limits), control).await?;
 
     // Records that were staged for a mistyped volume would wait for it for ever.
     let found = workspace.catalog().volume(&volume).await;

@@ -2,14 +2,12 @@
 
 mod outbox;
 mod parquet;
-mod threads;
 
 use std::io::{self, Write};
 
 use bricksink_dlq::Letter;
 
 pub(crate) use self::outbox::Outbox;
-pub(crate) use self::threads::Assemblers;
 use crate::compress::Compressor;
 use crate::shape::Content;
 use crate::staging::ClosedFile;

@@ -122,6 +122,10 @@ impl Ledger {
                     file.load.add(extent.into());
                     self.open_load.add(extent.into());
                 }
+                // Thousands of lists grow in step, so doubling them would double the whole ledger.
+                if file.extents.spare_capacity_mut().len() < extents.len() {
+                    file.extents.reserve_exact(extents.len() + file.extents.len() / 4);
+                }
                 file.extents.extend(extents);
                 file.touched = now;
             }

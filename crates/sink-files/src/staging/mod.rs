@@ -115,7 +115,7 @@ impl Staging {
 
     /// Whether more closed files wait than this many bytes, or than memory allows.
     pub(crate) fn is_behind(&self, max_bytes: u64) -> bool {
-        self.closed_load().stored_bytes >= max_bytes || self.closed_load().weight >= MOST_WEIGHT
+        self.closed_load().stored_bytes >= max_bytes || self.closed_load().weight >= MOST_WEIGHT / 3
     }
 
     /// Adds a finished segment to the files, unless it is the last one added.

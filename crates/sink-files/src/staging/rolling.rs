@@ -9,7 +9,7 @@ use super::ledger::{Change, Label, Ledger};
 use super::segment::{Extent, Group, Index};
 use crate::Rolling;
 
-/// How many extents the open files may have, and the closed ones too. Each takes 32 bytes.
+/// How many extents the open files may have. Each takes 32 bytes.
 pub(super) const MOST_WEIGHT: usize = 600_000;
 
 /// If every file past the open limit closed at once, interleaved partitions would push each other

@@ -10,9 +10,10 @@ use bricksink_volumes::{VolumePath, Volumes};
 use super::misfits::MisfitLetters;
 use super::{FailedFiles, upload_once};
 use crate::Settings;
-use crate::assemble::{Assemblers, Outbox, assemble};
+use crate::assemble::{Outbox, assemble};
 use crate::encode::MisfitLog;
 use crate::staging::ClosedFile;
+use crate::threads::Threads;
 
 pub(super) struct Courier {
     pub(super) settings: Settings,
@@ -22,7 +23,7 @@ pub(super) struct Courier {
     volumes: Volumes,
     pipeline: PipelineFolder,
     misfits: Arc<MisfitLog>,
-    assemblers: Assemblers,
+    assemblers: Threads,
     /// The failure that was last reported, so that an outage is not reported for every file.
     last_failure: Mutex<Option<ErrorKind>>,
 }
@@ -44,7 +45,7 @@ impl Courier {
         notes: &Notes,
     ) -> io::Result<Self> {
         Ok(Self {
-            assemblers: Assemblers::start(settings.assemblers)?,
+            assemblers: Threads::start(settings.assemblers)?,
             letters: MisfitLetters::new(pipeline.dlq(), &notes.writer_id()),
             custody: notes.custody(),
             last_failure: Mutex::default(),

@@ -2,9 +2,8 @@
 
 use std::io;
 use std::path::PathBuf;
-use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, PoisonError};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use bricksink_disk::{Disk, OsDisk};
 use bricksink_sink::{BatchId, Context, Error, ErrorKind, Notes, PipelineFolder, Result, blocking};
@@ -21,20 +20,23 @@ use crate::Settings;
 use crate::assemble::Outbox;
 use crate::encode::MisfitLog;
 use crate::staging::{SEGMENTS_FOLDER, SegmentWriter, Staging};
+use crate::threads::Threads;
 
 /// How often a blocked batch looks whether someone else has freed disk space.
 const PRESSURE_POLL: Duration = Duration::from_millis(500);
+const WARNING_INTERVAL: Duration = Duration::from_secs(60);
 /// The most uploads that a crash can make the next run repeat, besides those under way.
 const MOST_UNRECORDED: usize = 256;
 
 pub(crate) struct Forwarder {
     folder: PathBuf,
     staging: Mutex<Staging>,
+    staging_thread: Threads,
     courier: Arc<Courier>,
     has_closed_files: Notify,
     /// Changes whenever files are done.
     progress: watch::Sender<()>,
-    is_under_pressure: AtomicBool,
+    last_warning: Mutex<Option<Instant>>,
 }
 
 /// Why a batch cannot be taken now.
@@ -52,7 +54,9 @@ impl Forwarder {
     ) -> Result<Self> {
         let (outbox, rolling) = (Outbox::new(folder.join("files")), settings.rolling);
         let courier = Courier::new(volumes, settings, pipeline, outbox, misfits, notes);
-        let courier = courier.or_fail(ErrorKind::Storage, "could not start a thread")?;
+        let started = courier.and_then(|courier| Ok((courier, Threads::start(1)?)));
+        let (courier, staging_thread) =
+            started.or_fail(ErrorKind::Storage, "could not start a thread")?;
         let staging = Staging::open(Arc::new(OsDisk), &folder, rolling, Timestamp::now());
         let staging = staging.and_then(|staging| {
             courier.letters.publish(|file| staging.has_closed(file))?;
@@ -64,10 +68,11 @@ impl Forwarder {
         Ok(Self {
             folder,
             staging: Mutex::new(staging),
+            staging_thread,
             courier: Arc::new(courier),
             has_closed_files: Notify::new(),
             progress: watch::Sender::new(()),
-            is_under_pressure: AtomicBool::new(false),
+            last_warning: Mutex::default(),
         })
     }
 
@@ -91,9 +96,8 @@ impl Forwarder {
                 self.with_staging(move |this, staging| this.try_take(staging, &id, index_offset));
             let pressure = attempt.await??;
             self.has_closed_files.notify_one();
-            let is_news = !self.is_under_pressure.swap(pressure.is_some(), Ordering::Relaxed);
             let Some(pressure) = pressure else { return Ok(true) };
-            if is_news {
+            if self.may_warn() {
                 tracing::warn!(
                     "{pressure}, so new records {}",
                     if drops { "are dropped" } else { "wait" }
@@ -141,6 +145,16 @@ impl Forwarder {
 
     pub(crate) async fn sweep(self: &Arc<Self>) -> Result<()> {
         self.with_staging(|_, staging| staging.sweep()).await
+    }
+
+    /// Pressure comes and goes with each batch.
+    fn may_warn(&self) -> bool {
+        let mut last = self.last_warning.lock().unwrap_or_else(PoisonError::into_inner);
+        let is_due = last.is_none_or(|last| last.elapsed() >= WARNING_INTERVAL);
+        if is_due {
+            *last = Some(Instant::now());
+        }
+        is_due
     }
 
     fn try_take(
@@ -238,14 +252,12 @@ impl Forwarder {
         work: impl FnOnce(&Self, &mut Staging) -> io::Result<T> + Send + 'static,
     ) -> Result<T> {
         let this = Arc::clone(self);
-        blocking(move || {
-            let result =
-                work(&this, &mut this.staging.lock().unwrap_or_else(PoisonError::into_inner));
-            result.or_fail(
-                ErrorKind::Storage,
-                format_args!("could not stage files in {}", this.folder.display()),
-            )
-        })
-        .await
+        let work =
+            move || work(&this, &mut this.staging.lock().unwrap_or_else(PoisonError::into_inner));
+        let result = self.staging_thread.run(work).await;
+        result.or_fail(
+            ErrorKind::Storage,
+            format_args!("could not stage files in {}", self.folder.display()),
+        )
     }
 }

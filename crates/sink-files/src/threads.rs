@@ -1,7 +1,7 @@
-//! The threads that make files.
+//! A fixed set of threads for work that takes much memory.
 //!
-//! They are few and fixed, unlike the runtime's, because each holds a Parquet row group and an
-//! allocator keeps what a thread has freed for that thread.
+//! An allocator keeps what a thread has freed for that thread, so on the runtime's many threads
+//! the same work would take several times as much.
 
 use std::io;
 use std::sync::{Arc, Mutex, mpsc};
@@ -11,9 +11,9 @@ use tokio::sync::oneshot;
 type Task = Box<dyn FnOnce() + Send>;
 
 /// The threads end once this is dropped and their tasks are done.
-pub(crate) struct Assemblers(mpsc::Sender<Task>);
+pub(crate) struct Threads(mpsc::Sender<Task>);
 
-impl Assemblers {
+impl Threads {
     pub(crate) fn start(count: usize) -> io::Result<Self> {
         let (sender, tasks) = mpsc::channel::<Task>();
         let tasks = Arc::new(Mutex::new(tasks));
