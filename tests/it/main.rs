@@ -10,5 +10,6 @@ mod load;
 mod local;
 mod put;
 mod service;
+mod stored;
 mod support;
 mod zerobus;

@@ -6,6 +6,7 @@ from pathlib import Path
 import export
 import kafka
 import load
+import posts
 import put
 import routes
 import shapes
@@ -39,6 +40,7 @@ def main() -> None:
         "put": lambda: put.compare(setup, workloads),
         "zerobus": lambda: streams.compare(setup, workloads, args.peers),
         "slow-acks": lambda: streams.slow_acks(setup, workloads, args.stream_megabytes),
+        "http": lambda: posts.compare(setup, workloads),
         "kafka": lambda: kafka.compare(setup, workloads),
         "routes": lambda: routes.compare(setup, args.megabytes),
         "inference": lambda: routes.infer(setup, workloads),

@@ -55,6 +55,8 @@ enum Case {
     Zerobus,
     /// `load --via zerobus` with acknowledgements that take 150 ms
     SlowAcks,
+    /// `run` fed over HTTP: single records and large requests, with their latency
+    Http,
     /// `run` from Kafka: a backlog beside a Python consumer, and latency
     Kafka,
     /// Every route with every form of input

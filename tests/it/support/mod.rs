@@ -29,7 +29,11 @@ pub(crate) struct Ran {
 
 impl Site {
     pub(crate) async fn new() -> Self {
-        let folder = TempDir::new().unwrap();
+        Self::in_folder(TempDir::new().unwrap()).await
+    }
+
+    /// A site in a folder that may already have a workspace.
+    pub(crate) async fn in_folder(folder: TempDir) -> Self {
         Self { workspace: Workspace::start(folder.path().join("workspace")).await.unwrap(), folder }
     }
 

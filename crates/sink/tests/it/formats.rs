@@ -1,4 +1,4 @@
-//! The journal's file. `tests/it/formats.rs` at the top level finishes a whole stored state folder.
+//! The journal's file. `tests/it/stored` at the top level finishes a whole stored state folder.
 
 use std::io::Write;
 
