@@ -15,8 +15,11 @@ use tokio::time::{Instant, timeout, timeout_at};
 use crate::refusal::Refusal;
 
 /// The number of connections bounds bodies up to this size, so they never wait for large ones.
-pub(crate) const SMALL_BYTES: usize = 16 << 10;
-const LEAST_BUDGET: usize = 32 << 20;
+const SMALL_BYTES: usize = 16 << 10;
+const RECEIVED_BYTES: usize = 20 << 20;
+const UNPACKED_BYTES: usize = 32 << 20;
+/// The allocator keeps megabytes for each thread that has been used.
+const MOST_THREADS: usize = 2;
 const WAIT_FOR_ROOM: Duration = Duration::from_secs(20);
 const LONGEST_PAUSE: Duration = Duration::from_secs(10);
 const LONGEST_UPLOAD: Duration = Duration::from_secs(300);
@@ -30,12 +33,19 @@ pub(crate) struct Bodies {
     received: Arc<Semaphore>,
     /// A budget of its own, or bodies that fill the other could all wait for each other.
     unpacked: Arc<Semaphore>,
+    threads: Arc<Semaphore>,
 }
 
 impl Bodies {
     pub(crate) fn new(max_bytes: usize) -> Self {
-        let budget = || Arc::new(Semaphore::new(max_bytes.max(LEAST_BUDGET)));
-        Self { max_bytes, received: budget(), unpacked: budget() }
+        let budget = |bytes| Arc::new(Semaphore::new(max_bytes.max(bytes)));
+        let threads = Arc::new(Semaphore::new(MOST_THREADS));
+        Self {
+            max_bytes,
+            received: budget(RECEIVED_BYTES),
+            unpacked: budget(UNPACKED_BYTES),
+            threads,
+        }
     }
 
     pub(crate) async fn receive(&self, body: Body) -> Result<(BytesMut, Room), Refusal> {
@@ -81,7 +91,7 @@ impl Bodies {
         }
         let (max_bytes, reading) = (self.max_bytes, Arc::clone(reading));
         let mut new_room = reserve(&self.unpacked, max_bytes).await?;
-        on_a_thread(move || {
+        self.on_a_thread(move || {
             let mut text = Vec::new();
             if let Some(reader) = decoded(&raw, &reading).map_err(unreadable)? {
                 // One allocation that is mostly left untouched costs less than growing.
@@ -97,15 +107,17 @@ impl Bodies {
         })
         .await
     }
-}
 
-/// Keeps long work off the threads that serve connections.
-pub(crate) async fn on_a_thread<T: Send + 'static>(
-    work: impl FnOnce() -> Result<T, Refusal> + Send + 'static,
-) -> Result<T, Refusal> {
-    let crashed =
-        |_| Refusal::new(StatusCode::INTERNAL_SERVER_ERROR, "the body could not be processed");
-    tokio::task::spawn_blocking(work).await.map_err(crashed)?
+    /// Keeps long work off the threads that serve connections.
+    pub(crate) async fn on_a_thread<T: Send + 'static>(
+        &self,
+        work: impl FnOnce() -> Result<T, Refusal> + Send + 'static,
+    ) -> Result<T, Refusal> {
+        let crashed =
+            |_| Refusal::new(StatusCode::INTERNAL_SERVER_ERROR, "the body could not be processed");
+        let turn = reserve(&self.threads, 1).await?;
+        tokio::task::spawn_blocking(move || (work(), turn).0).await.map_err(crashed)?
+    }
 }
 
 async fn reserve(budget: &Arc<Semaphore>, bytes: usize) -> Result<Room, Refusal> {

@@ -12,9 +12,11 @@ use bricksink_spool::Key;
 use bytes::{Bytes, BytesMut};
 use jiff::Timestamp;
 
-use crate::body::{Bodies, Room, SMALL_BYTES, on_a_thread};
+use crate::body::{Bodies, Room};
 use crate::refusal::Refusal;
 
+/// Framing this much takes less time than handing it to another thread is worth.
+const QUICK_BYTES: usize = 256 << 10;
 const ENCODINGS: [&str; 4] = ["identity", "gzip", "x-gzip", "zstd"];
 
 /// The records of one request.
@@ -46,7 +48,7 @@ impl PostReader {
             self.bodies.unpack(self.bodies.receive(body).await?, &self.reading).await?;
 
         let (is_small, reading, lifetime) =
-            (body.len() <= SMALL_BYTES, Arc::clone(&self.reading), self.key_lifetime);
+            (body.len() <= QUICK_BYTES, Arc::clone(&self.reading), self.key_lifetime);
         let frame = move || {
             let expires = || Timestamp::now().checked_add(lifetime).unwrap_or(Timestamp::MAX);
             let key = key.map(|name| Key::new(&name, &body, expires()));
@@ -55,7 +57,7 @@ impl PostReader {
             let lines = count_lines(&text) + u64::from(!text.ends_with(b"\n"));
             Ok(Post { layout, text, records, lines, key, _room: room })
         };
-        if is_small { frame() } else { on_a_thread(frame).await }
+        if is_small { frame() } else { self.bodies.on_a_thread(frame).await }
     }
 }
 

@@ -97,6 +97,7 @@ impl Tailing {
     /// Checks all that has been read so far.
     #[track_caller]
     fn expect(&mut self, expected: &[impl AsRef<str>]) {
+        self.catch_up();
         self.until(|it| it.records().len() >= expected.len());
         assert_eq!(self.records(), expected.iter().map(AsRef::as_ref).collect::<Vec<_>>());
     }
