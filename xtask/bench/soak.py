@@ -51,10 +51,13 @@ class Usage(NamedTuple):
     handles: float
     threads: float
     disk_mb: float
+    largest_journal_mb: float
 
 
 # How far the last third's median may stand above the middle third's. The first third warms up.
-SLACK = Usage(memory_mb=5, handles=4, threads=4, disk_mb=1)
+SLACK = {"memory_mb": 5, "handles": 4, "threads": 4, "disk_mb": 0.25}
+# A journal grows by 1 MiB and is then rewritten, so it has a ceiling instead of a level.
+JOURNALS, JOURNAL_CEILING_MB = ("journal", "manifest"), 1.2
 
 
 def call(url: str, body: bytes | None = None, headers: Mapping[str, str] | None = None) -> bytes:
@@ -79,12 +82,15 @@ def running(command: list[Any], **options: Any) -> Iterator[subprocess.Popen[byt
 def usage_of(pid: int, state: Path) -> Usage:
     lines = Path(f"/proc/{pid}/status").read_text().splitlines()
     status = dict(line.split(":", 1) for line in lines)
-    disk = subprocess.run(["du", "-sk", state], capture_output=True, text=True).stdout
+    listing = ["find", str(state), "-ignore_readdir_race", "-printf", r"%s %f\n"]
+    found = subprocess.run(listing, capture_output=True, text=True).stdout
+    sizes = [(int(size) / 1e6, name) for size, name in map(str.split, found.splitlines())]
     return Usage(
         memory_mb=int(status["VmRSS"].split()[0]) * 1024 / 1e6,
         handles=len(list(Path(f"/proc/{pid}/fd").iterdir())),
         threads=int(status["Threads"]),
-        disk_mb=int(disk.split()[0]) * 1024 / 1e6,
+        disk_mb=sum(size for size, name in sizes if name not in JOURNALS),
+        largest_journal_mb=max(size for size, name in sizes if name in JOURNALS),
     )
 
 
@@ -139,7 +145,8 @@ class Soak:
 
     def load(self, pid: int, cycles: int) -> list[Usage]:
         """Gives each cycle's median, and prints it beside the cycle's peak."""
-        print("| Minute | Memory MB | Handles | Threads | State MB |\n|--:|--:|--:|--:|--:|")
+        print("| Minute | Memory MB | Handles | Threads | State MB | Largest journal MB |")
+        print("|--:|--:|--:|--:|--:|--:|")
         medians = []
         for cycle in range(cycles):
             samples, start = [], time.monotonic()
@@ -153,7 +160,7 @@ class Soak:
                 time.sleep(max(0, start + second + 1 - time.monotonic()))
             medians.append(median(samples))
             pairs = zip(medians[-1], map(max, zip(*samples, strict=True)), strict=True)
-            cells = [f"{round(usual, 1):g} (peak {round(peak, 1):g})" for usual, peak in pairs]
+            cells = [f"{round(usual, 2):g} (peak {round(peak, 2):g})" for usual, peak in pairs]
             print(f"| {cycle + 1} | {' | '.join(cells)} |", flush=True)
         return medians
 
@@ -187,9 +194,12 @@ class Soak:
         print(f"Idle for {IDLE_SECONDS} s, the service used {idle:.2%} of one core.")
         third = minutes // 3
         middle, last = median(medians[-2 * third : -third]), median(medians[-third:])
-        for name, was, now, slack in zip(Usage._fields, middle, last, SLACK, strict=True):
+        for name, slack in SLACK.items():
+            was, now = getattr(middle, name), getattr(last, name)
             if now > was + slack:
-                sys.exit(f"{name} grew from {was:.1f} to {now:.1f}")
+                sys.exit(f"{name} grew from {was:.2f} to {now:.2f}")
+        if max(usage.largest_journal_mb for usage in medians) > JOURNAL_CEILING_MB:
+            sys.exit("a journal was not rewritten")
         if service.returncode != 0:
             sys.exit(f"the service ended with {service.returncode}")
 

@@ -19,9 +19,31 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 fn main() -> ExitCode {
     let cli = Cli::from_flags_environment_and_config();
-    let format = if let Command::Run(run) = &cli.command { run.log_format } else { LogFormat::Text };
+    #[cfg(target_os = "linux")]
+    if let Command::Run(_) = cli.command {
+        start_again_without_huge_pages();
+    }
+    let format =
+        if let Command::Run(run) = &cli.command { run.log_format } else { LogFormat::Text };
     terminal::start_logging(cli.verbosity(), format);
     run(cli).unwrap_or_else(|error| Exit::report(&error)).into()
+}
+
+/// Huge pages speed up a bulk load, but in a service that runs for months they hold many times the
+/// memory that is in use. The allocator reads this setting before `main`, and only from the
+/// environment.
+#[cfg(target_os = "linux")]
+fn start_again_without_huge_pages() {
+    use std::os::unix::process::CommandExt;
+
+    const SETTING: &str = "MIMALLOC_ALLOW_THP";
+    if std::env::var_os(SETTING).is_none()
+        && let Ok(program) = std::env::current_exe()
+    {
+        let arguments = std::env::args_os().skip(1);
+        // If this fails, the service only takes more memory.
+        let _ = std::process::Command::new(program).args(arguments).env(SETTING, "0").exec();
+    }
 }
 
 fn run(cli: Cli) -> anyhow::Result<Exit> {

@@ -13,13 +13,17 @@ rename = { n = "id" }
 add = { version = 3, code = "007" }
 add_system = { origin = "pipeline" }
 "#;
-const COLUMNS: &str = "id BIGINT, price STRING, secret STRING, version INT, code STRING, origin STRING";
+const COLUMNS: &str =
+    "id BIGINT, price STRING, secret STRING, version INT, code STRING, origin STRING";
 
 #[tokio::test]
 async fn tables_get_edited_records_of_any_format() {
     for kind in ["table", "zerobus"] {
         let site = Site::with_table(COLUMNS).await;
-        site.write("in/a.jsonl", "{\"n\":1,\"price\":1.10,\"secret\":\"s\"}\n{\"n\":3,\"code\":\"mine\"}\n");
+        site.write(
+            "in/a.jsonl",
+            "{\"n\":1,\"price\":1.10,\"secret\":\"s\"}\n{\"n\":3,\"code\":\"mine\"}\n",
+        );
         site.write("in/b.csv", "Secret;N;price\ns;2;1.10\n");
         let config = FILES_TO_TABLE.replace("\"table\"", &format!("\"{kind}\"")) + EDITS;
         let service = Service::start(&site, &config, &[]).await;
@@ -29,7 +33,10 @@ async fn tables_get_edited_records_of_any_format() {
         let row = |id| json!({"id": id, "price": "1.10", "secret": null, "version": 3, "code": "007", "origin": "main"});
         assert_eq!(site.rows().await, [row(1), row(2)]);
         let letters = site.letters().await;
-        assert_eq!((letters.len(), &letters[0]["code"], &letters[0]["line"]), (1, &json!("duplicate_field"), &json!(2)));
+        assert_eq!(
+            (letters.len(), &letters[0]["code"], &letters[0]["line"]),
+            (1, &json!("duplicate_field"), &json!(2))
+        );
     }
 }
 
@@ -38,14 +45,21 @@ async fn files_get_edited_records() {
     let site = Site::new().await;
     site.write("in/a.jsonl", "{\"n\":1,\"price\":1.10,\"secret\":\"s\"}\n{\"secret\":\n");
     let sink = "type = \"files\"\nto = \"/Volumes/main/default/staging/out\"";
-    let config = FILES_TO_TABLE.replace("type = \"table\"\ntable = \"main.default.t\"", sink) + EDITS;
+    let config =
+        FILES_TO_TABLE.replace("type = \"table\"\ntable = \"main.default.t\"", sink) + EDITS;
     let service = Service::start(&site, &config, &[]).await;
     service.reaches("main", "rejected", 1).await;
     service.stop(0).await;
 
-    let (file, mut text) = (files_under(&site.staging_volume().join("out")).remove(0), String::new());
-    flate2::read::MultiGzDecoder::new(std::fs::File::open(file).unwrap()).read_to_string(&mut text).unwrap();
-    assert_eq!(text, "{\"id\":1,\"price\":1.10,\"version\":3,\"code\":\"007\",\"origin\":\"main\"}\n");
+    let (file, mut text) =
+        (files_under(&site.staging_volume().join("out")).remove(0), String::new());
+    flate2::read::MultiGzDecoder::new(std::fs::File::open(file).unwrap())
+        .read_to_string(&mut text)
+        .unwrap();
+    assert_eq!(
+        text,
+        "{\"id\":1,\"price\":1.10,\"version\":3,\"code\":\"007\",\"origin\":\"main\"}\n"
+    );
 }
 
 #[tokio::test]
@@ -79,5 +93,8 @@ async fn a_stream_that_is_sent_again_after_a_kill_is_still_edited() {
     let service = Service::start(&site, &config, &[]).await;
     service.reaches("main", "delivered", 1).await;
     service.stop(0).await;
-    assert_eq!(site.sql("SELECT DISTINCT id, secret FROM t").await, [json!({"id": 1, "secret": null})]);
+    assert_eq!(
+        site.sql("SELECT DISTINCT id, secret FROM t").await,
+        [json!({"id": 1, "secret": null})]
+    );
 }

@@ -38,7 +38,8 @@ struct Service<'a> {
 impl<'a> Service<'a> {
     async fn start(site: &'a Site, config: &str, arguments: &[&str]) -> Self {
         site.write("pipelines.toml", config);
-        let mut command = site.command(&[&["run", "pipelines.toml", "--monitor", "0"], arguments].concat());
+        let mut command =
+            site.command(&[&["run", "pipelines.toml", "--monitor", "0"], arguments].concat());
         let child = command.stderr(File::create(site.path("log")).unwrap()).spawn().unwrap();
         let mut service = Self { site, child, monitor: String::new() };
         service.monitor = service.address_after("status page is at").await;
@@ -52,8 +53,11 @@ impl<'a> Service<'a> {
     /// The last `http://HOST:PORT` on a line of the log that has these words.
     async fn address_after(&mut self, words: &str) -> String {
         let find = |log: &str| {
-            let line = log.split_inclusive('\n').rfind(|line| line.ends_with('\n') && line.contains(words))?;
-            let port = line.split_once("127.0.0.1:")?.1.split(|c: char| !c.is_ascii_digit()).next()?;
+            let line = log
+                .split_inclusive('\n')
+                .rfind(|line| line.ends_with('\n') && line.contains(words))?;
+            let port =
+                line.split_once("127.0.0.1:")?.1.split(|c: char| !c.is_ascii_digit()).next()?;
             Some(format!("http://127.0.0.1:{port}"))
         };
         until(async || {
@@ -94,7 +98,10 @@ impl<'a> Service<'a> {
 
 /// The same with an HTTP source.
 fn http_to_table() -> String {
-    FILES_TO_TABLE.replace("type = \"files\"\ninputs = [\"in/*\"]", "type = \"http\"\nlisten = \"127.0.0.1:0\"")
+    FILES_TO_TABLE.replace(
+        "type = \"files\"\ninputs = [\"in/*\"]",
+        "type = \"http\"\nlisten = \"127.0.0.1:0\"",
+    )
 }
 
 fn client() -> reqwest::Client {

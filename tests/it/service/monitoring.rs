@@ -8,13 +8,17 @@ use crate::support::{Site, id_lines, until};
 impl Service<'_> {
     /// `labels` are those after the pipeline's.
     async fn metric(&self, name: &str, labels: &str) -> f64 {
-        let (text, series) = (self.get("/metrics").await.1, format!("bricksink_{name}{{pipeline=\"main\"{labels}}} "));
+        let (text, series) = (
+            self.get("/metrics").await.1,
+            format!("bricksink_{name}{{pipeline=\"main\"{labels}}} "),
+        );
         let value = text.lines().find_map(|line| line.strip_prefix(&series));
         value.map_or(0.0, |value| value.parse().unwrap())
     }
 
     async fn send_test(&self, record: &'static str) -> Value {
-        let request = client().post(format!("{}/api/pipelines/main/test", self.monitor)).body(record);
+        let request =
+            client().post(format!("{}/api/pipelines/main/test", self.monitor)).body(record);
         serde_json::from_str(&answer(request).await.1).unwrap()
     }
 }
@@ -55,8 +59,10 @@ async fn metrics_and_health_follow_an_outage() {
 #[tokio::test]
 async fn a_service_that_starts_in_an_outage_takes_records_for_any_sink() {
     let table = "type = \"table\"\ntable = \"main.default.t\"";
-    let files = "type = \"files\"\nto = \"/Volumes/main/default/staging/out\"\nmax_file_idle = \"1s\"";
-    let each = [table, &table.replace("\"table\"", "\"zerobus\""), files].map(|sink| http_to_table().replace(table, sink));
+    let files =
+        "type = \"files\"\nto = \"/Volumes/main/default/staging/out\"\nmax_file_idle = \"1s\"";
+    let each = [table, &table.replace("\"table\"", "\"zerobus\""), files]
+        .map(|sink| http_to_table().replace(table, sink));
     let each = each.map(async |config| {
         let site = Site::with_table("id BIGINT").await;
         site.workspace.start_outage();
@@ -76,7 +82,8 @@ async fn json_logs_name_their_pipeline() {
     let service = Service::start(&site, FILES_TO_TABLE, &["--log-format", "json"]).await;
     service.reaches("main", "state", "failed").await;
     let log = service.stop(0).await;
-    let lines = Vec::from_iter(log.lines().map(|line| serde_json::from_str::<Value>(line).unwrap()));
+    let lines =
+        Vec::from_iter(log.lines().map(|line| serde_json::from_str::<Value>(line).unwrap()));
     let error = lines.iter().find(|line| line["level"] == "error").unwrap();
     assert_eq!(error["pipeline"], "main");
     assert!(error["message"].as_str().unwrap().contains("main.default.t"));
@@ -86,9 +93,15 @@ async fn json_logs_name_their_pipeline() {
 #[tokio::test]
 async fn a_test_record_is_edited_and_gets_its_own_answer() {
     let site = Site::with_table("id BIGINT").await;
-    let service = Service::start(&site, &format!("{FILES_TO_TABLE}rename = {{ n = \"id\" }}"), &[]).await;
+    let service =
+        Service::start(&site, &format!("{FILES_TO_TABLE}rename = {{ n = \"id\" }}"), &[]).await;
     assert_eq!(service.send_test("{\n  \"n\": 5\n}").await, json!({"delivered": true}));
-    assert!(service.send_test(r#"{"n": "x"}"#).await["error"].as_str().unwrap().contains("invalid_value"));
+    assert!(
+        service.send_test(r#"{"n": "x"}"#).await["error"]
+            .as_str()
+            .unwrap()
+            .contains("invalid_value")
+    );
     assert_eq!(service.send_test("[]").await["error"], "a test record is one JSON object");
     assert_eq!(service.send_test(r#"{"n": 5}"#).await, json!({"delivered": true}));
     assert_eq!(site.ids().await, [5, 5]);
@@ -98,7 +111,10 @@ async fn a_test_record_is_edited_and_gets_its_own_answer() {
 async fn the_page_follows_the_access_rules() {
     let site = Site::with_table("id BIGINT").await;
     site.write("pipelines.toml", FILES_TO_TABLE);
-    site.run(&["run", "pipelines.toml", "--monitor", "0.0.0.0:0"]).await.expect(2).says("needs a token");
+    site.run(&["run", "pipelines.toml", "--monitor", "0.0.0.0:0"])
+        .await
+        .expect(2)
+        .says("needs a token");
 
     site.write("token", "sesame\n");
     let service = Service::start(&site, FILES_TO_TABLE, &["--monitor-token-file", "token"]).await;
@@ -107,7 +123,11 @@ async fn the_page_follows_the_access_rules() {
     }
     assert_eq!(service.get("/livez").await.0, 200);
     assert_eq!(answer(client().get(&service.monitor).bearer_auth("sesame")).await.0, 200);
-    let test = client().post(format!("{}/api/pipelines/main/test", service.monitor)).body(id_lines([1]));
-    assert_eq!(answer(test.bearer_auth("sesame").header("Origin", "https://other.example")).await.0, 403);
+    let test =
+        client().post(format!("{}/api/pipelines/main/test", service.monitor)).body(id_lines([1]));
+    assert_eq!(
+        answer(test.bearer_auth("sesame").header("Origin", "https://other.example")).await.0,
+        403
+    );
     assert!(site.ids().await.is_empty());
 }

@@ -8,16 +8,24 @@ use crate::support::{Site, files_under, id_lines};
 #[tokio::test]
 async fn the_example_runs() {
     let site = Site::new().await;
-    let example = include_str!("../../../docs/pipelines.toml").replace(":8080", ":0").replace("\"2s\"", "\"50ms\"");
+    let example = include_str!("../../../docs/pipelines.toml")
+        .replace(":8080", ":0")
+        .replace("\"2s\"", "\"50ms\"");
     let example = example.replace("max_file_idle = \"50ms\"", "");
     let mut service = Service::start(&site, &example, &[]).await;
-    post(&service.source().await, r#"{"id": 1, "ts": "2027-01-04T10:00:00Z", "page": "/", "card": "4111"}"#).await;
+    post(
+        &service.source().await,
+        r#"{"id": 1, "ts": "2027-01-04T10:00:00Z", "page": "/", "card": "4111"}"#,
+    )
+    .await;
     site.write("orders/monday.csv", "id,total\n1,9.90\n");
     service.reaches("orders", "delivered", 1).await;
     service.reaches("order_archive", "read", 1).await;
     service.stop(0).await;
 
-    let clicks = site.sql("SELECT id, region, year(clicked_at) AS y FROM clicks WHERE loaded_at IS NOT NULL").await;
+    let clicks = site
+        .sql("SELECT id, region, year(clicked_at) AS y FROM clicks WHERE loaded_at IS NOT NULL")
+        .await;
     assert_eq!(clicks, [json!({"id": 1, "region": "eu", "y": 2027})]);
     assert_eq!(site.sql("SELECT * FROM orders").await, [json!({"id": 1, "total": "9.90"})]);
     assert_eq!(files_under(&site.staging_volume().join("archive")).len(), 1);
@@ -49,7 +57,10 @@ async fn http_takes_records_while_its_table_is_missing() {
     service.reaches("main", "state", "failed").await;
     // Each restart binds anew, which with port 0 is elsewhere.
     crate::support::until(async || {
-        let sent = super::client().post(service.source().await).header("Idempotency-Key", "k").body(id_lines(0..2));
+        let sent = super::client()
+            .post(service.source().await)
+            .header("Idempotency-Key", "k")
+            .body(id_lines(0..2));
         sent.send().await.is_ok_and(|response| response.status().is_success())
     })
     .await;
@@ -83,7 +94,8 @@ async fn a_run_of_bad_records_does_not_block_a_pipeline() {
 #[tokio::test]
 async fn a_new_table_gets_its_columns_from_the_first_edited_records() {
     let site = Site::new().await;
-    let config = http_to_table().replace("[pipelines", "create = true\n[pipelines") + "remove = [\"secret\"]\nadd = { v = 2 }";
+    let config = http_to_table().replace("[pipelines", "create = true\n[pipelines")
+        + "remove = [\"secret\"]\nadd = { v = 2 }";
     let mut service = Service::start(&site, &config, &[]).await;
     post(&service.source().await, r#"{"id": 1, "secret": "s"}"#).await;
     service.reaches("main", "delivered", 1).await;
