@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use parquet::basic::{Compression, GzipLevel, ZstdLevel};
+use parquet::basic::{Compression, Encoding, GzipLevel, ZstdLevel};
 use parquet::file::metadata::KeyValue;
 use parquet::file::properties::{EnabledStatistics, WriterProperties, WriterVersion};
 use serde::{Deserialize, Serialize};
@@ -42,7 +42,7 @@ pub enum FormatVersion {
     /// Gives the same files as 2.6, which adds only nanosecond times, and Delta has none.
     #[serde(rename = "2.4")]
     V2_4,
-    /// Dictionary and delta encodings, and either page version.
+    /// Dictionary encoding, and either page version.
     #[serde(rename = "2.6")]
     V2_6,
 }
@@ -131,6 +131,8 @@ impl FileSettings {
             .set_offset_index_disabled(!self.page_indexes)
             .set_data_page_size_limit(self.page_bytes)
             .set_data_page_row_count_limit(usize::MAX)
+            // The delta encoders that version 2 falls back on take a megabyte for each column.
+            .set_encoding(Encoding::PLAIN)
             // The library's only dictionary encoding came with version 2.
             .set_dictionary_enabled(is_2);
         Ok([is_2, is_2 && self.page_version != Some(PageVersion::V1)].map(|is_2| {

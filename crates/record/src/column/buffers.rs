@@ -8,6 +8,9 @@ use arrow_schema::ArrowError;
 use crate::reject::Fault;
 use crate::{Error, ErrorKind, RejectCode, Result};
 
+/// The most room that a column keeps for the next block, so that one long record leaves no trace.
+const MOST_ROOM_BYTES: usize = 4 << 20;
+
 /// Where each of a column's values ends among the bytes or elements of them all.
 #[derive(Debug)]
 pub(super) struct Offsets {
@@ -164,6 +167,7 @@ impl Strings {
             builder.append_option(if is_valid { values.next() } else { None });
         }
         self.truncate(0);
+        self.bytes.shrink_to(MOST_ROOM_BYTES);
         Ok(builder.finish())
     }
 }
@@ -188,8 +192,8 @@ pub(super) fn spread<T: Copy + Default>(values: &mut Vec<T>, nulls: Option<&Null
 
 /// Takes the values, and leaves room for a next block of about their size.
 fn take<T>(values: &mut Vec<T>) -> Vec<T> {
-    let room = Vec::with_capacity(values.len() + values.len() / 16);
-    let mut taken = std::mem::replace(values, room);
+    let room = (values.len() + values.len() / 16).min(MOST_ROOM_BYTES / size_of::<T>());
+    let mut taken = std::mem::replace(values, Vec::with_capacity(room));
     if taken.capacity() > taken.len() + taken.len() / 4 {
         taken.shrink_to_fit();
     }

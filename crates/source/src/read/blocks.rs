@@ -76,9 +76,10 @@ impl<'a> Blocks<'a> {
                 self.last_block_bytes = block.text.len();
                 return Ok(self.framer.layout().map(|layout| (block, layout)));
             }
-            // Doubling keeps the repeated search for the end of a long record linear.
+            // Growing by a share keeps the repeated search for the end of a long record linear.
             let held = self.buffer.len();
-            if !self.fill_or_fail(limits.bytes.saturating_sub(held).max(held).max(1))? {
+            let growth = held.min(limits.bytes).max(held / 4).max(1);
+            if !self.fill_or_fail(limits.bytes.saturating_sub(held).max(growth))? {
                 return Ok(None);
             }
         }
