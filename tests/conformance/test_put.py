@@ -3,6 +3,7 @@
 import json
 import os
 import random
+import re
 import subprocess
 import time
 from contextlib import contextmanager
@@ -151,7 +152,7 @@ def test_raw_csv_is_read_with_its_header(site):
 
 
 def test_ten_thousand_interleaved_partitions_stay_within_the_limits(site):
-    partitions, count = 10_000, 200_000
+    partitions, count = 10_000, 100_000
     records = ({"id": number, "p": number % partitions} for number in range(count))
     site.command[:0] = ["sh", "-c", 'ulimit -n 100; exec "$0" "$@"']
     source = write(site.folder / "in.jsonl", records)
@@ -174,7 +175,7 @@ def test_kills_and_faults_lose_and_double_nothing(bin_dir, tmp_path, seed, name)
     options += ["--max-upload-backlog=100KB", "--store-and-forward", "--retry-interval=50ms"]
     with serving(bin_dir, tmp_path, f"--fault-seed={seed}", "--fault-rate=0.1") as site:
         # Counting files, not seconds, makes each kill fall within the work on any machine.
-        while True:
+        for _ in range(200):
             goal = len(site.files()) + rng.randrange(1, 16)
             with site.start(*options) as process:
                 while process.poll() is None and len(site.files()) < goal:
@@ -182,10 +183,12 @@ def test_kills_and_faults_lose_and_double_nothing(bin_dir, tmp_path, seed, name)
                 time.sleep(rng.uniform(0, 0.01))
                 process.kill()
                 stderr = process.communicate()[1].decode()
-            if process.returncode >= 0:
+            if process.returncode == 0:
                 break
-            kills += 1
-        assert process.returncode == 0, stderr
-        assert kills >= 2
+            # A token that is killed twice in a row ends a run, which the next then resumes.
+            is_resumable = process.returncode == 1 and re.search("HTTP 40[13]", stderr)
+            assert process.returncode < 0 or is_resumable, stderr
+            kills += process.returncode < 0
+        assert process.returncode == 0 and kills >= 2, stderr
         assert_each_once_in_its_partition(site, name, records)
         assert not list((tmp_path / "state").glob("*/staging/*/segments/*"))

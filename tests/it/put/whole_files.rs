@@ -37,3 +37,12 @@ async fn nothing_is_overwritten_and_nothing_is_sent_twice() {
         && name.ends_with(".tar.txt")
         && text == "other"));
 }
+
+/// The reply to a HEAD cannot say why it is a 403.
+#[tokio::test(flavor = "multi_thread")]
+async fn a_token_that_dies_before_a_look_is_renewed() {
+    let site = Site::new().await;
+    site.write("a.txt", "text");
+    site.faults(json!([{"on": "stat", "do": "expire_token", "status": 403}]));
+    put(&site, &["--as-is", "a.txt"]).await.expect(0).counts([1, 0, 0]);
+}

@@ -104,8 +104,14 @@ pub async fn upload_as_is(
         let (forced_tag, mut has_failed) = (force.then(random_name), false);
         loop {
             match file.upload(volumes, forced_tag.as_deref()).await {
-                Ok(is_new) if is_new || has_failed => return Ok(custody.settle(1, 0)),
-                Ok(_) => return Ok(custody.skip(file.path)),
+                Ok(is_new) => {
+                    if is_new || has_failed {
+                        custody.settle(1, 0);
+                    } else {
+                        custody.skip(file.path);
+                    }
+                    return Ok(());
+                }
                 Err(error)
                     if error.kind() == ErrorKind::Transient && settings.waits_out_outages =>
                 {
