@@ -59,7 +59,11 @@ class Counter:
 
 @contextmanager
 def counting(
-    setup: Setup, workload: Workload, ack_delay_ms: int = 0, keep: Path | None = None, results: Sequence[Path] = ()
+    setup: Setup,
+    workload: Workload,
+    ack_delay_ms: int = 0,
+    keep: Path | None = None,
+    results: Sequence[Path] = (),
 ) -> Iterator[Counter]:
     command: Command = [
         setup.programs / "counter",

@@ -81,7 +81,13 @@ pub(crate) fn run(workspace: &Workspace, python: &Python, options: &Options) -> 
     let peer_target = workspace.target().join("peers");
     if cases.contains(&Case::Zerobus) {
         let manifest = ["--locked", "--manifest-path", ZEROBUS_PEER];
-        workspace.cargo("build").arg("--release").args(manifest).arg("--target-dir").arg(&peer_target).run()?;
+        workspace
+            .cargo("build")
+            .arg("--release")
+            .args(manifest)
+            .arg("--target-dir")
+            .arg(&peer_target)
+            .run()?;
     }
 
     let python = python.with(workspace, "xtask/bench/requirements.txt")?;

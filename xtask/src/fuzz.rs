@@ -34,14 +34,22 @@ pub(crate) fn run(workspace: &Workspace, options: &Options) -> Result<()> {
     // Unlike RUSTFLAGS, a wrapper leaves the dependencies as the benchmark has built them.
     let build = workspace.release_build().args(["--package", "fuzz", "--bin", "fuzz"]);
     build.env("RUSTC_WORKSPACE_WRAPPER", env::current_exe()?).env(AS_COMPILER, "1").run()?;
-    let is_chosen = |name: &&str| options.targets.is_empty() || options.targets.iter().any(|it| it == name);
+    let is_chosen =
+        |name: &&str| options.targets.is_empty() || options.targets.iter().any(|it| it == name);
     for name in TARGETS.into_iter().filter(is_chosen) {
         let corpus = workspace.shell.create_dir(workspace.target().join("fuzz").join(name))?;
         let seeds = workspace.root().join("xtask/fuzz/seeds").join(name);
-        let fuzz = workspace.command(workspace.target().join("release/fuzz")).env("FUZZ_TARGET", name);
+        let fuzz =
+            workspace.command(workspace.target().join("release/fuzz")).env("FUZZ_TARGET", name);
         fuzz.arg(format!("-max_total_time={}", options.seconds))
             .arg(format!("-artifact_prefix={}-", corpus.display()))
-            .args(["-timeout=10", "-malloc_limit_mb=256", "-verbosity=0", "-print_funcs=0", "-print_final_stats=1"])
+            .args([
+                "-timeout=10",
+                "-malloc_limit_mb=256",
+                "-verbosity=0",
+                "-print_funcs=0",
+                "-print_final_stats=1",
+            ])
             .arg(corpus)
             .args(seeds.exists().then_some(seeds))
             .run()?;

@@ -27,7 +27,10 @@ pub(crate) fn run(workspace: &Workspace) -> Result<()> {
     workspace.cargo("package").arg("--locked").args(selection).run()?;
     for package in crates.iter().filter(|it| !it.features.is_empty()) {
         for features in ["--no-default-features", "--all-features"] {
-            workspace.cargo("build").args(["--locked", "--package", &package.name, features]).run()?;
+            workspace
+                .cargo("build")
+                .args(["--locked", "--package", &package.name, features])
+                .run()?;
         }
     }
 
@@ -42,7 +45,8 @@ pub(crate) fn run(workspace: &Workspace) -> Result<()> {
     for program in PROGRAMS {
         install("from-packages").args(["--path", program]).run()?;
     }
-    let from_git = workspace.cargo("install").args(["--debug", "--quiet", "--locked", "--root", "from-git"]);
+    let from_git =
+        workspace.cargo("install").args(["--debug", "--quiet", "--locked", "--root", "from-git"]);
     from_git.arg("--git").arg(format!("file://{}", root.display())).args(PROGRAMS).run()?;
     for example in EXAMPLES {
         copy_example(&root.join("examples").join(example), &outside.join(example))?;
@@ -56,7 +60,12 @@ pub(crate) fn run(workspace: &Workspace) -> Result<()> {
 }
 
 /// Unpacks each crate, and writes the Cargo settings that use these in place of crates.io's.
-fn unpack(workspace: &Workspace, crates: &[&Package], archives: &Path, outside: &Path) -> Result<()> {
+fn unpack(
+    workspace: &Workspace,
+    crates: &[&Package],
+    archives: &Path,
+    outside: &Path,
+) -> Result<()> {
     let mut patches = String::from("[patch.crates-io]\n");
     for Package { name, version, .. } in crates {
         let folder = workspace.shell.create_dir(outside.join(name.as_str()))?;
@@ -88,8 +97,14 @@ fn run_examples(workspace: &Workspace, programs: &Path) -> Result<()> {
         local.args(["run", "--dir", "demo/workspace", "--"]).arg(programs.join(name))
     };
     let runs = [
-        (example("upload-file").arg(&sample).arg("/Volumes/main/default/staging/in"), "in/events.jsonl has"),
-        (example("to-parquet").args(["kind STRING", "."]).stdin(fs::read(&sample)?), "part-00000.parquet has"),
+        (
+            example("upload-file").arg(&sample).arg("/Volumes/main/default/staging/in"),
+            "in/events.jsonl has",
+        ),
+        (
+            example("to-parquet").args(["kind STRING", "."]).stdin(fs::read(&sample)?),
+            "part-00000.parquet has",
+        ),
         (
             example("push-structs").args(["main.default.events", "main.default.staging", "state"]),
             "2 delivered, 1 superseded",

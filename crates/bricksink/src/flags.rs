@@ -2,11 +2,16 @@
 
 use std::time::Duration;
 
-use bricksink_service::{ConnectionOptions, EditOptions, ExportOptions, ListOptions, with_environment_and_config, LoadOptions, StageOptions, parse_duration};
+use bricksink_service::{
+    ConnectionOptions, EditOptions, ExportOptions, ListOptions, LoadOptions, StageOptions,
+    parse_duration, with_environment_and_config,
+};
 use clap::{Args, CommandFactory, FromArgMatches, Parser, Subcommand};
 use tracing::Level;
 
-use crate::commands::{CheckCommand, PutCommand, RunCommand, SchemaFormat, DlqCommand, SpoolCommand, StateCommand};
+use crate::commands::{
+    CheckCommand, DlqCommand, PutCommand, RunCommand, SchemaFormat, SpoolCommand, StateCommand,
+};
 
 const AFTER_HELP: &str = "\
 Every option can also be set in the environment: --state-dir as BRICKSINK_STATE_DIR, and so on.
@@ -112,10 +117,11 @@ impl Cli {
     /// Exits with a message if the usage is wrong.
     pub(crate) fn from_flags_environment_and_config() -> Self {
         let arguments = Vec::from_iter(std::env::args_os());
-        let command = with_environment_and_config(Self::command(), &arguments).unwrap_or_else(|error| {
-            let message = crate::terminal::printable(&error.with_causes());
-            clap::Error::raw(clap::error::ErrorKind::InvalidValue, message + "\n").exit()
-        });
+        let command =
+            with_environment_and_config(Self::command(), &arguments).unwrap_or_else(|error| {
+                let message = crate::terminal::printable(&error.with_causes());
+                clap::Error::raw(clap::error::ErrorKind::InvalidValue, message + "\n").exit()
+            });
         let matches = command.get_matches_from(arguments);
         Self::from_arg_matches(&matches).unwrap_or_else(|error| error.exit())
     }

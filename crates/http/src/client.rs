@@ -160,8 +160,12 @@ impl Client {
             error.0.follows_lost_attempt = follows_lost_attempt;
             follows_lost_attempt |= error.may_have_acted();
 
+            // The reply to a HEAD has no text that would tell a dead token from a missing grant.
+            let may_be_the_token = error.kind() == ErrorKind::Unauthenticated
+                || error.kind() == ErrorKind::PermissionDenied
+                    && request.method == reqwest::Method::HEAD;
             let delay = match (error.kind(), error.disposition(), &token) {
-                (ErrorKind::Unauthenticated, _, Some(token)) if !has_new_token => {
+                (_, _, Some(token)) if may_be_the_token && !has_new_token => {
                     self.discard_token(token);
                     has_new_token = true;
                     continue;

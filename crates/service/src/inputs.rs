@@ -39,8 +39,18 @@ impl Inputs {
         }
         let has_stdin =
             after_stdin.is_some() || options.inputs.is_empty() && !std::io::stdin().is_terminal();
-        let mut inputs = Self { before_stdin, has_stdin, after_stdin: after_stdin.unwrap_or_default(), ..Self::default() };
-        let pipes: Vec<_> = inputs.files().enumerate().filter(|(_, file)| is_pipe(file)).map(|(index, _)| index).collect();
+        let mut inputs = Self {
+            before_stdin,
+            has_stdin,
+            after_stdin: after_stdin.unwrap_or_default(),
+            ..Self::default()
+        };
+        let pipes: Vec<_> = inputs
+            .files()
+            .enumerate()
+            .filter(|(_, file)| is_pipe(file))
+            .map(|(index, _)| index)
+            .collect();
         if let (false, &[index]) = (has_stdin, &pipes[..]) {
             inputs.after_stdin = inputs.before_stdin.split_off(index + 1);
             (inputs.pipe, inputs.has_stdin) = (inputs.before_stdin.pop(), true);
@@ -49,7 +59,11 @@ impl Inputs {
     }
 
     pub(crate) fn once_or_followed(options: &InputOptions, follow: &FollowOptions) -> Result<Self> {
-        if follow.follow { Self::endless(follow::watch(&options.inputs, follow)) } else { Self::resolve(options) }
+        if follow.follow {
+            Self::endless(follow::watch(&options.inputs, follow))
+        } else {
+            Self::resolve(options)
+        }
     }
 
     /// Fails if the input's settings cannot work.

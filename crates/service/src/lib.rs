@@ -50,8 +50,8 @@ pub use export::{ExportFormat, ExportOptions, Exported, export};
 pub use load::{LoadOptions, dry_run, load};
 pub use options::{
     BatchOptions, ChangeOptions, ConnectionOptions, ConversionOptions, CopyRouteOptions,
-    DeliveryOptions, InputOptions, LetterOptions, MappingOptions, PartialName, PipelineSelection, Route, RunOptions,
-    SchemaName, SchemaOptions, StateOptions, ZerobusOptions, parse_duration,
+    DeliveryOptions, InputOptions, LetterOptions, MappingOptions, PartialName, PipelineSelection,
+    Route, RunOptions, SchemaName, SchemaOptions, StateOptions, ZerobusOptions, parse_duration,
 };
 pub use replay::{ReplayOptions, replay};
 pub use stage::{StageOptions, stage};

@@ -10,7 +10,8 @@ use bricksink_http::{Client, Setting, Settings};
 use bricksink_record::Inference;
 use bricksink_schema::{Schema, TableName};
 use bricksink_sink::{
-    Batching, Context, Destination, ErrorKind, Notes, Pipeline, PipelineKey, Producer, Result, State, StateFolder, from_stored, random_name, to_stored,
+    Batching, Context, Destination, ErrorKind, Notes, Pipeline, PipelineKey, Producer, Result,
+    State, StateFolder, from_stored, random_name, to_stored,
 };
 use bricksink_sql::{Compute, Warehouse};
 use bricksink_volumes::{VolumePath, Volumes};
@@ -85,8 +86,11 @@ impl TableDestination {
             let warehouse = Warehouse::new(client.clone(), settings.require(Setting::WarehouseId)?);
             Ok::<_, bricksink_http::Error>((client, warehouse))
         };
-        let (client, warehouse) = connect().or_fail(ErrorKind::Settings, "could not set up the connection")?;
-        let name = |text: &str| text.parse().or_fail(ErrorKind::Settings, format_args!("{text} is no full name"));
+        let (client, warehouse) =
+            connect().or_fail(ErrorKind::Settings, "could not set up the connection")?;
+        let name = |text: &str| {
+            text.parse().or_fail(ErrorKind::Settings, format_args!("{text} is no full name"))
+        };
         Ok(Self::new(&client, Arc::new(warehouse), name(table)?, name(volume)?))
     }
 

@@ -16,7 +16,8 @@ pub fn edited(chunk: &Chunk) -> Option<(Chunk, Vec<Reject>)> {
     }
     let mut input = Input::clone(&chunk.span.input);
     let edits = std::mem::take(&mut input.rules.fields);
-    let Edited { layout, records, rejects } = edits.apply(&input.layout, &chunk.records, &input.name);
+    let Edited { layout, records, rejects } =
+        edits.apply(&input.layout, &chunk.records, &input.name);
     let mut chunk = chunk.clone();
     (chunk.span.input, chunk.records) = (Arc::new(Input { layout, ..input }), records);
     Some((chunk, rejects))

@@ -122,13 +122,16 @@ impl Monitor {
     }
 
     pub(crate) fn tell(&self, what: impl FnOnce(&dyn Observer)) {
-        self.observer.as_deref().map_or((), what);
+        if let Some(observer) = &self.observer {
+            what(&**observer);
+        }
     }
 
     /// Tells of a batch whose letters have just been published. This blocks.
     pub(crate) fn tell_of_release(&self, state: &State, batch: &BatchId) {
         self.tell(|observer| {
-            let sent = self.tally().sealed.get(batch).and_then(|it| Some((it.bytes, it.sealed_at?)));
+            let sent =
+                self.tally().sealed.get(batch).and_then(|it| Some((it.bytes, it.sealed_at?)));
             if let Some((bytes, sealed_at)) = sent {
                 observer.delivered(bytes, sealed_at.elapsed());
             }

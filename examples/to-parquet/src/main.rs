@@ -28,7 +28,8 @@ fn main() -> Result<(), Box<dyn Error>> {
         input.extend(piece.drain(..));
         while let Some(block) = framer.next_block(&mut input, at_end, BLOCK_RECORDS)? {
             let layout = framer.layout().ok_or("a block has a layout")?;
-            let decoded = Decoder::new(&schema, layout, &rules)?.decode(&Records::Text(block.text))?;
+            let decoded =
+                Decoder::new(&schema, layout, &rules)?.decode(&Records::Text(block.text))?;
             decoded.rejects.iter().for_each(|reject| eprintln!("rejected: {}", reject.reason));
             files.extend(writer.append(encoder.encode(&decoded.batch)?)?);
         }

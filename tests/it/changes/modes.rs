@@ -38,7 +38,10 @@ async fn a_merge_folds_repeated_keys_into_one_statement() {
         [json!({"id": 1, "name": "Ada L.", "age": null}), json!({"id": 3, "name": "Cy", "age": 2})]
     );
     let merges = site.statements("MERGE");
-    assert!(merges.len() == 1 && merges[0].contains("`t`.`id` >= 1 AND `t`.`id` <= 3"), "{merges:?}");
+    assert!(
+        merges.len() == 1 && merges[0].contains("`t`.`id` >= 1 AND `t`.`id` <= 3"),
+        "{merges:?}"
+    );
     assert!(site.statements("CREATE").len() <= 1 && site.leftovers().is_empty());
 }
 

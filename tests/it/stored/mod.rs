@@ -27,7 +27,8 @@ async fn a_state_folder_of_format_1_is_finished() {
     copy(&fixture.join("workspace"), &folder.path().join("workspace"));
     let site = Site::in_folder(folder).await;
     // A pipeline's folder is named after its host, and the workspace has a new port.
-    let (_, host) = site.workspace.env().into_iter().find(|(name, _)| name == "DATABRICKS_HOST").unwrap();
+    let (_, host) =
+        site.workspace.env().into_iter().find(|(name, _)| name == "DATABRICKS_HOST").unwrap();
     for stored in StateFolder::new(fixture.join("state")).pipelines().unwrap() {
         let key = PipelineKey { host: host.clone(), ..stored.key().clone() };
         let moved = StateFolder::new(site.path("state")).pipeline(key.clone());

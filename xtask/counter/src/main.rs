@@ -68,7 +68,8 @@ async fn main() -> Result<()> {
     }
     let ack_delay = Duration::from_millis(args.ack_delay_ms);
     let results = results::Results::read(&args.result)?;
-    let counter = Arc::new(Counter { tables, ack_delay, keep: args.keep, results, ..Counter::default() });
+    let counter =
+        Arc::new(Counter { tables, ack_delay, keep: args.keep, results, ..Counter::default() });
 
     let http = TcpListener::bind("127.0.0.1:0").await?;
     let grpc = TcpListener::bind("127.0.0.1:0").await?;

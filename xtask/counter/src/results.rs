@@ -51,7 +51,8 @@ pub(crate) async fn none(State(counter): Shared) -> Json<Value> {
 
 fn status(counter: &Counter, id: &str, rows: usize) -> Json<Value> {
     let columns = counter.tables.values().take(1).flat_map(Schema::fields);
-    let columns = columns.map(|it| json!({"name": it.name(), "type_text": it.data_type().to_string()}));
+    let columns =
+        columns.map(|it| json!({"name": it.name(), "type_text": it.data_type().to_string()}));
     Json(json!({
         "statement_id": id,
         "status": {"state": "SUCCEEDED"},
@@ -59,13 +60,20 @@ fn status(counter: &Counter, id: &str, rows: usize) -> Json<Value> {
     }))
 }
 
-pub(crate) async fn link(State(counter): Shared, Path(chunk): Path<usize>, headers: HeaderMap) -> Json<Value> {
+pub(crate) async fn link(
+    State(counter): Shared,
+    Path(chunk): Path<usize>,
+    headers: HeaderMap,
+) -> Json<Value> {
     let host = headers.get("host").and_then(|host| host.to_str().ok()).unwrap_or_default();
     let next = Some(chunk + 1).filter(|next| *next < counter.results.chunks.len());
     let link = format!("http://{host}/counter/chunks/{chunk}");
     Json(json!({"external_links": [{"external_link": link, "next_chunk_index": next}]}))
 }
 
-pub(crate) async fn chunk(State(counter): Shared, Path(chunk): Path<usize>) -> Result<Bytes, StatusCode> {
+pub(crate) async fn chunk(
+    State(counter): Shared,
+    Path(chunk): Path<usize>,
+) -> Result<Bytes, StatusCode> {
     counter.results.chunks.get(chunk).cloned().ok_or(StatusCode::NOT_FOUND)
 }

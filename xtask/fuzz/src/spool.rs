@@ -13,7 +13,9 @@ const ENTRIES: u8 = 9;
 /// The bytes are a series of edits: a kind, a file, a place, a length, and that many bytes.
 pub(crate) fn read(mut bytes: &[u8]) {
     let (disk, folder) = (Arc::new(MemoryDisk::new(0)), Path::new(FOLDER));
-    let open = || Spool::open(disk.clone(), folder, Limits::default().with_max_bytes(4800).with_headroom(0));
+    let open = || {
+        Spool::open(disk.clone(), folder, Limits::default().with_max_bytes(4800).with_headroom(0))
+    };
     let spool = open().unwrap();
     for n in 0..ENTRIES {
         let entry = NewEntry { label: b"label", first_line: n.into(), records: 2, data: &[n; 106] };
@@ -39,7 +41,9 @@ pub(crate) fn read(mut bytes: &[u8]) {
     }
     let spool = opened.unwrap();
     let (mut reader, mut next) = (spool.reader(Position::default()), 0);
-    while let Some(item) = reader.read().or_else(|error| if is_forged { Ok(None) } else { Err(error) }).unwrap() {
+    while let Some(item) =
+        reader.read().or_else(|error| if is_forged { Ok(None) } else { Err(error) }).unwrap()
+    {
         if let (Item::Entry(entry), false) = (item, is_forged) {
             assert!(entry.first_line >= next && entry.data == [entry.first_line as u8; 106][..]);
             next = entry.first_line + 1;

@@ -85,7 +85,8 @@ pub(super) fn places(
     let fault = |(record, Found { rows, letters }): (&Record, &Found)| {
         let is_placed = match record.fate {
             Fate::Delivered => {
-                (rows.len() == 1 || (rows.len() > 1 && scenario.rows_may_repeat)) && letters.is_empty()
+                (rows.len() == 1 || (rows.len() > 1 && scenario.rows_may_repeat))
+                    && letters.is_empty()
             }
             Fate::DeadLetter => rows.is_empty() && letters.len() == runs,
             Fate::RefusedOrHidden => rows.is_empty() && letters.len() <= runs,

@@ -44,7 +44,9 @@ pub(crate) async fn run(command: Command) -> anyhow::Result<Exit> {
         Command::Run(command) => return command.run().await,
         Command::Check(command) => command.run().await,
         Command::Ls { json, options } => browse::list(&options, json).await,
-        Command::Describe { name, format, connection } => browse::describe(&name, &connection, format).await,
+        Command::Describe { name, format, connection } => {
+            browse::describe(&name, &connection, format).await
+        }
         Command::Export(options) => rows::export(&options).await,
         Command::Edit(options) => rows::edit(&options).await,
         Command::Completions { shell } => completions::print(shell),

@@ -18,7 +18,14 @@ pub(crate) struct RunCommand {
     #[command(flatten)]
     options: ServiceOptions,
     /// How messages are written to stderr
-    #[arg(long, value_name = "FORMAT", value_enum, default_value_t, ignore_case = true, help_heading = "Output")]
+    #[arg(
+        long,
+        value_name = "FORMAT",
+        value_enum,
+        default_value_t,
+        ignore_case = true,
+        help_heading = "Output"
+    )]
     pub(crate) log_format: LogFormat,
 }
 
@@ -28,7 +35,9 @@ impl RunCommand {
         let service = Service::new(&self.options, PIPELINE_LOGS.clone())?;
         let impatience = async {
             signals.next().await;
-            tracing::info!("stopping: delivering what was taken in; a second signal leaves at once");
+            tracing::info!(
+                "stopping: delivering what was taken in; a second signal leaves at once"
+            );
             service.stop();
             let _ = tokio::time::timeout(self.shutdown_timeout, signals.next()).await;
         };
@@ -38,7 +47,9 @@ impl RunCommand {
         }
         let mut exit = Exit::Success;
         for (name, Totals { delivered, rejected, pending, .. }, spooled) in service.totals() {
-            tracing::info!("the pipeline {name} ends with {delivered} delivered, {rejected} rejected, {pending} pending");
+            tracing::info!(
+                "the pipeline {name} ends with {delivered} delivered, {rejected} rejected, {pending} pending"
+            );
             if spooled > 0 {
                 exit = Exit::StillSpooled;
             } else if pending > 0 && exit == Exit::Success {

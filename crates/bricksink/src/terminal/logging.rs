@@ -31,7 +31,10 @@ pub(crate) enum LogFormat {
 pub(crate) fn start_logging(level: Level, format: LogFormat) {
     // Only our own crates: those beneath them can log headers.
     let ours = Targets::new().with_target("bricksink", level);
-    let lines = tracing_subscriber::fmt::layer().with_ansi(false).event_format(format).with_writer(|| Stderr);
+    let lines = tracing_subscriber::fmt::layer()
+        .with_ansi(false)
+        .event_format(format)
+        .with_writer(|| Stderr);
     tracing_subscriber::registry().with(lines).with(ours).init();
 }
 
@@ -48,8 +51,11 @@ where
     ) -> fmt::Result {
         let (level, mut message) = (*event.metadata().level(), String::new());
         context.format_fields(Writer::new(&mut message), event)?;
-        let span = context.event_scope().into_iter().flatten().find(|span| span.name() == PIPELINE_SPAN);
-        let pipeline = span.and_then(|span| span.extensions().get::<FormattedFields<N>>().map(ToString::to_string));
+        let span =
+            context.event_scope().into_iter().flatten().find(|span| span.name() == PIPELINE_SPAN);
+        let pipeline = span.and_then(|span| {
+            span.extensions().get::<FormattedFields<N>>().map(ToString::to_string)
+        });
         if let Some(pipeline) = &pipeline {
             PIPELINE_LOGS.record(pipeline, level, &message);
         }
@@ -65,7 +71,9 @@ where
             _ => "",
         };
         let pipeline = pipeline.map(|name| format!("[{name}] ")).unwrap_or_default();
-        format!("{pipeline}{label}{message}").lines().try_for_each(|line| writeln!(out, "{}", printable(line)))
+        format!("{pipeline}{label}{message}")
+            .lines()
+            .try_for_each(|line| writeln!(out, "{}", printable(line)))
     }
 }
 

@@ -14,7 +14,12 @@ mod persistent;
 mod rows;
 mod status;
 
-#[expect(unreachable_pub, clippy::enum_variant_names, reason = "generated code")]
+#[expect(
+    unreachable_pub,
+    clippy::allow_attributes,
+    clippy::enum_variant_names,
+    reason = "generated code"
+)]
 mod generated {
     include!("generated/databricks.zerobus.rs");
 }

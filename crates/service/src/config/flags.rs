@@ -17,7 +17,8 @@ const CONFIG: &str = "config_file";
 /// The id of an argument that names a file of pipelines, which is then the config file too.
 pub(crate) const PIPELINES_FILE: &str = "pipelines_file";
 /// Settings whose variables the client reads, since a named profile or connection overrides them.
-const STANDARD_SETTINGS: [&str; 5] = ["host", "profile", "warehouse", "cluster", "zerobus-endpoint"];
+const STANDARD_SETTINGS: [&str; 5] =
+    ["host", "profile", "warehouse", "cluster", "zerobus-endpoint"];
 
 /// Prepares a program's command for parsing `arguments`. It gains `--config`, and each flag that
 /// the arguments lack comes from its `BRICKSINK_*` variable or else from the file's `[defaults]`.
@@ -28,14 +29,18 @@ const STANDARD_SETTINGS: [&str; 5] = ["host", "profile", "warehouse", "cluster",
 pub fn with_environment_and_config(command: Command, arguments: &[OsString]) -> Result<Command> {
     let first_pass = with_variables(command.clone().arg(config_flag(None))).ignore_errors(true);
     // Only --help and --version fail here, and those must work whatever the file holds.
-    let Ok(given) = first_pass.try_get_matches_from(arguments) else { return Ok(command.arg(config_flag(None))) };
-    let config = match pipelines_file(&given).or(given.get_one::<PathBuf>(CONFIG).map(PathBuf::as_path)) {
-        Some(path) => Some(Config::read(path)?),
-        None => Config::of_user()?,
+    let Ok(given) = first_pass.try_get_matches_from(arguments) else {
+        return Ok(command.arg(config_flag(None)));
     };
+    let config =
+        match pipelines_file(&given).or(given.get_one::<PathBuf>(CONFIG).map(PathBuf::as_path)) {
+            Some(path) => Some(Config::read(path)?),
+            None => Config::of_user()?,
+        };
     config.iter().try_for_each(|config| config.check_defaults(&command))?;
     let defaults = config.as_ref().and_then(Config::defaults);
-    Ok(with_defaults(with_variables(command), &given, defaults.as_ref()).arg(config_flag(config.as_ref())))
+    Ok(with_defaults(with_variables(command), &given, defaults.as_ref())
+        .arg(config_flag(config.as_ref())))
 }
 
 /// The file of `run FILE` or of `check FILE.toml`.
@@ -52,8 +57,14 @@ impl Config {
         let Some(defaults) = self.defaults() else { return Ok(()) };
         let flags = all_flags(command);
         for entry in &defaults.entries {
-            let verdicts = flags.iter().filter(|flag| entry.is(&key_of(flag))).map(|flag| defaults.values(entry, flag));
-            verdicts.rev().reduce(|later, verdict| later.or(verdict)).ok_or_else(|| defaults.unknown(entry, flags.clone()))??;
+            let verdicts = flags
+                .iter()
+                .filter(|flag| entry.is(&key_of(flag)))
+                .map(|flag| defaults.values(entry, flag));
+            verdicts
+                .rev()
+                .reduce(|later, verdict| later.or(verdict))
+                .ok_or_else(|| defaults.unknown(entry, flags.clone()))??;
         }
         Ok(())
     }
@@ -75,7 +86,9 @@ impl Provenance {
 
     pub(crate) fn place(&self, field: &str) -> String {
         match (self.source(field), &self.config) {
-            (ValueSource::DefaultValue, Some(config)) => format!("[defaults] of {}", config.path().display()),
+            (ValueSource::DefaultValue, Some(config)) => {
+                format!("[defaults] of {}", config.path().display())
+            }
             (ValueSource::EnvVariable, _) => variable_of(field),
             _ => format!("--{}", field.replace('_', "-")),
         }
@@ -106,10 +119,13 @@ impl Args for Provenance {
 
 /// Once the file has been read, the flag's value is the [`Config`] itself.
 pub(super) fn config_flag(config: Option<&Config>) -> Arg {
-    let flag = Arg::new(CONFIG).long("config").value_name("FILE").global(true).help_heading("Connection");
+    let flag =
+        Arg::new(CONFIG).long("config").value_name("FILE").global(true).help_heading("Connection");
     let flag = flag.help("The config file [default: ~/.config/bricksink/config.toml]");
     let Some(config) = config.cloned() else { return flag.value_parser(value_parser!(PathBuf)) };
-    flag.default_value("").hide_default_value(true).value_parser(move |_: &str| Ok::<_, Infallible>(config.clone()))
+    flag.default_value("")
+        .hide_default_value(true)
+        .value_parser(move |_: &str| Ok::<_, Infallible>(config.clone()))
 }
 
 pub(super) fn with_variables(command: Command) -> Command {
@@ -117,9 +133,12 @@ pub(super) fn with_variables(command: Command) -> Command {
 }
 
 fn with_variable(flag: Arg) -> Arg {
-    let variable = flag.get_long().filter(|name| !STANDARD_SETTINGS.contains(name)).map(variable_of);
+    let variable =
+        flag.get_long().filter(|name| !STANDARD_SETTINGS.contains(name)).map(variable_of);
     // An empty variable counts as unset, as it does for Databricks' own tools.
-    let Some(variable) = variable.filter(|name| std::env::var_os(name).is_some_and(|value| !value.is_empty())) else {
+    let Some(variable) =
+        variable.filter(|name| std::env::var_os(name).is_some_and(|value| !value.is_empty()))
+    else {
         return flag;
     };
     let flag = flag.env(variable).hide_env(true);
@@ -135,13 +154,25 @@ fn variable_of(flag: &str) -> String {
 
 /// A default yields to any flag that it cannot be used with. One that suits only another command's
 /// flag of the same name, as `format = "lines"` does not suit `export`, is left out.
-pub(super) fn with_defaults(command: Command, given: &ArgMatches, defaults: Option<&Section>) -> Command {
+pub(super) fn with_defaults(
+    command: Command,
+    given: &ArgMatches,
+    defaults: Option<&Section>,
+) -> Command {
     let Some(section) = defaults else { return command };
-    let is_given = |flag: &&Arg| given.value_source(flag.get_id().as_str()).is_some_and(|it| it != ValueSource::DefaultValue);
+    let is_given = |flag: &&Arg| {
+        given.value_source(flag.get_id().as_str()).is_some_and(|it| it != ValueSource::DefaultValue)
+    };
     let excludes = |a: &Arg, b: &Arg| command.get_arg_conflicts_with(a).contains(&b);
     let default = |flag: &Arg| {
-        let entry = section.entries.iter().find(|entry| flag.get_long().is_some_and(|name| entry.is(name)))?;
-        let yields = command.get_arguments().filter(is_given).any(|it| excludes(flag, it) || excludes(it, flag));
+        let entry = section
+            .entries
+            .iter()
+            .find(|entry| flag.get_long().is_some_and(|name| entry.is(name)))?;
+        let yields = command
+            .get_arguments()
+            .filter(is_given)
+            .any(|it| excludes(flag, it) || excludes(it, flag));
         Some((flag.get_id().clone(), section.values(entry, flag).ok().filter(|_| !yields)?))
     };
     let mut values: BTreeMap<_, _> = command.get_arguments().filter_map(default).collect();
@@ -150,7 +181,9 @@ pub(super) fn with_defaults(command: Command, given: &ArgMatches, defaults: Opti
         None => flag,
     });
     match given.subcommand() {
-        Some((name, given)) => command.mut_subcommand(name, |command| with_defaults(command, given, defaults)),
+        Some((name, given)) => {
+            command.mut_subcommand(name, |command| with_defaults(command, given, defaults))
+        }
         None => command,
     }
 }

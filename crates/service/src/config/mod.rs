@@ -13,8 +13,8 @@ use bricksink_sink::{Context, Error, ErrorKind, Result};
 use etcetera::BaseStrategy;
 
 pub(crate) use self::connections::{NamedConnection, Switches};
-pub(crate) use self::flags::{PIPELINES_FILE, Provenance};
 pub use self::flags::with_environment_and_config;
+pub(crate) use self::flags::{PIPELINES_FILE, Provenance};
 pub use self::section::Section;
 pub(crate) use self::section::suggestion;
 use self::value::{Entry, Value};
@@ -34,17 +34,23 @@ impl Config {
     /// Reads a file, and checks its syntax, its connections and its vaults.
     pub fn read(path: &Path) -> Result<Self> {
         let text = crate::options::read_text(path)?;
-        let tables = value::parse(&text).map_err(|(line, problem)| error_at(path, line, problem))?;
+        let tables =
+            value::parse(&text).map_err(|(line, problem)| error_at(path, line, problem))?;
         let config = Self(Arc::new(File { path: path.to_owned(), tables }));
         for table in &config.0.tables {
             let problem = match (&table.value, TABLES.contains(&table.key.as_str())) {
                 (Value::Table(_), true) => continue,
-                (Value::Table(_), false) => format!("unknown table [{}]{}", table.key, suggestion(&table.key, TABLES)),
+                (Value::Table(_), false) => {
+                    format!("unknown table [{}]{}", table.key, suggestion(&table.key, TABLES))
+                }
                 _ => format!("`{}` must stand in a table, such as [defaults]", table.key),
             };
             return Err(error_at(path, table.line, problem));
         }
-        config.sections("connections")?.iter().try_for_each(|section| NamedConnection::of(section).map(drop))?;
+        config
+            .sections("connections")?
+            .iter()
+            .try_for_each(|section| NamedConnection::of(section).map(drop))?;
         config.vaults()?;
         Ok(config)
     }
@@ -53,7 +59,9 @@ impl Config {
     pub fn of_user() -> Result<Option<Self>> {
         let Ok(user) = etcetera::choose_base_strategy() else { return Ok(None) };
         let path = user.config_dir().join("bricksink").join("config.toml");
-        let exists = path.try_exists().or_fail(ErrorKind::Settings, format_args!("could not read {}", path.display()));
+        let exists = path
+            .try_exists()
+            .or_fail(ErrorKind::Settings, format_args!("could not read {}", path.display()));
         exists?.then(|| Self::read(&path)).transpose()
     }
 
@@ -66,7 +74,11 @@ impl Config {
     pub fn sections(&self, kind: &str) -> Result<Vec<Section>> {
         let section = |entry: &Entry| match &entry.value {
             Value::Table(entries) => Ok(Section::new(self, Some(kind), entry, entries)),
-            _ => Err(error_at(self.path(), entry.line, format!("`{}` must stand in a [{kind}.NAME]", entry.key))),
+            _ => Err(error_at(
+                self.path(),
+                entry.line,
+                format!("`{}` must stand in a [{kind}.NAME]", entry.key),
+            )),
         };
         self.table(kind).into_iter().flat_map(|(_, entries)| entries).map(section).collect()
     }

@@ -28,10 +28,22 @@ pub struct Section {
 }
 
 impl Section {
-    pub(super) fn new(config: &Config, kind: Option<&str>, table: &Entry, entries: &[Entry]) -> Self {
+    pub(super) fn new(
+        config: &Config,
+        kind: Option<&str>,
+        table: &Entry,
+        entries: &[Entry],
+    ) -> Self {
         let name = table.key.clone();
         let heading = kind.map_or_else(|| format!("[{name}]"), |kind| format!("[{kind}.{name}]"));
-        Self { config: config.clone(), name, heading, line: table.line, entries: entries.to_vec(), other_keys: Vec::new() }
+        Self {
+            config: config.clone(),
+            name,
+            heading,
+            line: table.line,
+            entries: entries.to_vec(),
+            other_keys: Vec::new(),
+        }
     }
 
     /// The NAME in `[kind.NAME]`.
@@ -59,10 +71,14 @@ impl Section {
         let command = T::augment_args(bare_command());
         let (command, words) = (flags::with_variables(command.clone()), self.words(&command)?);
         // A variable must not undo `switch = false`, of which the words say nothing.
-        let command = command.mut_args(|flag| if self.has(&key_of(&flag)) { flag.env(None) } else { flag });
-        let given = command.clone().ignore_errors(true).try_get_matches_from(&words).unwrap_or_default();
+        let command =
+            command.mut_args(|flag| if self.has(&key_of(&flag)) { flag.env(None) } else { flag });
+        let given =
+            command.clone().ignore_errors(true).try_get_matches_from(&words).unwrap_or_default();
         let mut defaults = self.config.defaults();
-        defaults.iter_mut().for_each(|defaults| defaults.entries.retain(|entry| !self.has(&entry.key)));
+        defaults
+            .iter_mut()
+            .for_each(|defaults| defaults.entries.retain(|entry| !self.has(&entry.key)));
         let command = flags::with_defaults(command, &given, defaults.as_ref());
         let matches = self.matches(command.arg(flags::config_flag(Some(&self.config))), words)?;
         T::from_arg_matches(&matches).map_err(|error| self.refusal(&error))
@@ -74,18 +90,23 @@ impl Section {
         let command = T::augment_args(bare_command());
         let is_own = |entry: &Entry| command.get_arguments().any(|flag| entry.is(&key_of(flag)));
         let (own, rest) = self.entries.iter().cloned().partition(is_own);
-        let other_keys = self.other_keys.iter().cloned().chain(command.get_arguments().map(key_of)).collect();
+        let other_keys =
+            self.other_keys.iter().cloned().chain(command.get_arguments().map(key_of)).collect();
         (Self { entries: own, ..self.clone() }, Self { entries: rest, other_keys, ..self.clone() })
     }
 
     /// Like [`parse`](Self::parse), for keys that no variable and no default may supply.
     pub(crate) fn parse_alone<T: Args>(&self) -> Result<T> {
-        T::from_arg_matches(&self.read(T::augment_args(bare_command()))?).map_err(|error| self.refusal(&error))
+        T::from_arg_matches(&self.read(T::augment_args(bare_command()))?)
+            .map_err(|error| self.refusal(&error))
     }
 
     /// For a flag whose name the table needs for something else.
     pub(crate) fn with_key_read_as(mut self, key: &str, flag: &str) -> Self {
-        self.entries.iter_mut().filter(|entry| entry.is(key)).for_each(|entry| flag.clone_into(&mut entry.key));
+        self.entries
+            .iter_mut()
+            .filter(|entry| entry.is(key))
+            .for_each(|entry| flag.clone_into(&mut entry.key));
         self.other_keys.push(key.to_owned());
         self
     }
@@ -104,7 +125,8 @@ impl Section {
 
     /// An error at the line of `key` or, if the table lacks it, of the heading.
     pub fn error(&self, key: &str, problem: impl fmt::Display) -> Error {
-        let line = self.entries.iter().find(|entry| entry.is(key)).map_or(self.line, |entry| entry.line);
+        let line =
+            self.entries.iter().find(|entry| entry.is(key)).map_or(self.line, |entry| entry.line);
         error_at(self.config.path(), line, problem)
     }
 
@@ -119,17 +141,28 @@ impl Section {
         self.matches(command, words)
     }
 
-    pub(super) fn unknown<'a>(&self, entry: &Entry, flags: impl IntoIterator<Item = &'a Arg>) -> Error {
-        let suggestion = suggestion(&entry.key, flags.into_iter().map(key_of).chain(self.other_keys.iter().cloned()));
+    pub(super) fn unknown<'a>(
+        &self,
+        entry: &Entry,
+        flags: impl IntoIterator<Item = &'a Arg>,
+    ) -> Error {
+        let suggestion = suggestion(
+            &entry.key,
+            flags.into_iter().map(key_of).chain(self.other_keys.iter().cloned()),
+        );
         self.error(&entry.key, format!("unknown key `{}` in {self}{suggestion}", entry.key))
     }
 
     /// The entry's values for this flag, once the flag's own parser has taken each.
     pub(super) fn values(&self, entry: &Entry, flag: &Arg) -> Result<Vec<String>> {
-        let wrong = |why: &dyn fmt::Display| self.error(&entry.key, format!("`{}` is wrong: {why}", entry.key));
+        let wrong = |why: &dyn fmt::Display| {
+            self.error(&entry.key, format!("`{}` is wrong: {why}", entry.key))
+        };
         let mut values = entry.value.texts().ok_or_else(|| wrong(&"its lists cannot be nested"))?;
         match (flag.get_action(), &values[..]) {
-            (ArgAction::SetTrue, [value]) if value == "true" || value == "false" => return Ok(values),
+            (ArgAction::SetTrue, [value]) if value == "true" || value == "false" => {
+                return Ok(values);
+            }
             (ArgAction::SetTrue, _) => return Err(wrong(&"expected true or false")),
             (ArgAction::Append, _) | (_, [_]) => {}
             _ => return Err(wrong(&"expected one value")),
@@ -137,13 +170,15 @@ impl Section {
         let alone = Arg::new("value").long("value").value_parser(flag.get_value_parser().clone());
         let mut parser = bare_command().arg(alone.ignore_case(flag.is_ignore_case_set()));
         for value in &mut values {
-            parser.try_get_matches_from_mut([format!("--value={value}")]).map_err(|error| {
-                match (error.source(), error.get(ContextKind::ValidValue)) {
+            parser.try_get_matches_from_mut([format!("--value={value}")]).map_err(
+                |error| match (error.source(), error.get(ContextKind::ValidValue)) {
                     (Some(cause), _) => wrong(&cause),
-                    (_, Some(choices)) if !choices.to_string().is_empty() => wrong(&format!("expected one of {choices}")),
+                    (_, Some(choices)) if !choices.to_string().is_empty() => {
+                        wrong(&format!("expected one of {choices}"))
+                    }
                     _ => wrong(&"expected a value"),
-                }
-            })?;
+                },
+            )?;
             if flag.get_value_hint() == ValueHint::AnyPath {
                 *value = self.resolve(value);
             }
@@ -167,7 +202,9 @@ impl Section {
             let flag = flag.ok_or_else(|| self.unknown(entry, command.get_arguments()))?;
             for value in self.values(entry, flag)? {
                 match (flag.get_long(), flag.get_action()) {
-                    (Some(name), ArgAction::SetTrue) => words.extend((value == "true").then(|| format!("--{name}"))),
+                    (Some(name), ArgAction::SetTrue) => {
+                        words.extend((value == "true").then(|| format!("--{name}")))
+                    }
                     (Some(name), _) => words.push(format!("--{name}={value}")),
                     (None, _) => positional.push(value),
                 }
@@ -193,7 +230,13 @@ impl Section {
             MissingRequiredArgument => format!("{self} lacks `{key}`"),
             ArgumentConflict if key == other => format!("`{key}` is given twice"),
             ArgumentConflict => format!("`{key}` cannot be used with `{other}`"),
-            _ => error.to_string().lines().next().unwrap_or_default().trim_start_matches("error: ").to_owned(),
+            _ => error
+                .to_string()
+                .lines()
+                .next()
+                .unwrap_or_default()
+                .trim_start_matches("error: ")
+                .to_owned(),
         };
         self.error(&key, problem)
     }
@@ -217,7 +260,9 @@ pub(crate) fn suggestion(name: &str, known: impl IntoIterator<Item = impl AsRef<
     let known: Vec<_> = known.into_iter().map(|it| it.as_ref().to_owned()).collect();
     let likeness = |other: &str| strsim::jaro_winkler(&name.to_lowercase(), &other.to_lowercase());
     match known.iter().max_by(|a, b| likeness(a).total_cmp(&likeness(b))) {
-        Some(nearest) if likeness(nearest) >= LEAST_LIKENESS => format!("; did you mean `{nearest}`?"),
+        Some(nearest) if likeness(nearest) >= LEAST_LIKENESS => {
+            format!("; did you mean `{nearest}`?")
+        }
         Some(_) if known.len() <= MOST_CHOICES => format!("; there are: {}", known.join(", ")),
         _ => String::new(),
     }

@@ -24,7 +24,9 @@ pub(super) fn parse(text: &str) -> Result<Vec<Entry>, (usize, String)> {
     let line_of = |offset| breaks.partition_point(|at| *at < offset) + 1;
     match DeTable::parse(text) {
         Ok(table) => Ok(entries(table.get_ref(), &line_of)),
-        Err(error) => Err((line_of(error.span().map_or(0, |span| span.start)), error.message().to_owned())),
+        Err(error) => {
+            Err((line_of(error.span().map_or(0, |span| span.start)), error.message().to_owned()))
+        }
     }
 }
 
@@ -35,7 +37,10 @@ fn entries(table: &DeTable<'_>, line_of: &impl Fn(usize) -> usize) -> Vec<Entry>
         key: key.get_ref().to_string(),
         line: line_of(key.span().start),
         value: Value::of(value.get_ref(), line_of),
-        is_unquoted: matches!(value.get_ref(), DeValue::Integer(_) | DeValue::Float(_) | DeValue::Boolean(_)),
+        is_unquoted: matches!(
+            value.get_ref(),
+            DeValue::Integer(_) | DeValue::Float(_) | DeValue::Boolean(_)
+        ),
     });
     entries.collect()
 }
@@ -51,7 +56,9 @@ impl Value {
             DeValue::Float(number) => Self::Text(number.to_string()),
             DeValue::Boolean(truth) => Self::Text(truth.to_string()),
             DeValue::Datetime(time) => Self::Text(time.to_string()),
-            DeValue::Array(items) => Self::List(items.iter().map(|item| Self::of(item.get_ref(), line_of)).collect()),
+            DeValue::Array(items) => {
+                Self::List(items.iter().map(|item| Self::of(item.get_ref(), line_of)).collect())
+            }
             DeValue::Table(table) => Self::Table(entries(table, line_of)),
         }
     }
@@ -62,7 +69,9 @@ impl Value {
         match self {
             Self::Text(text) => Some(vec![text.clone()]),
             Self::List(items) => items.iter().map(|item| item.text().map(str::to_owned)).collect(),
-            Self::Table(entries) => entries.iter().map(Entry::pairs).collect::<Option<Vec<_>>>().map(|it| it.concat()),
+            Self::Table(entries) => {
+                entries.iter().map(Entry::pairs).collect::<Option<Vec<_>>>().map(|it| it.concat())
+            }
         }
     }
 

@@ -34,7 +34,9 @@ impl Listening {
     async fn ended(&mut self) -> Result<()> {
         match self.listener.join_next().await {
             Some(Ok(outcome)) => outcome,
-            Some(Err(panic)) => Err(Error::new(ErrorKind::Input, "the listener crashed").with_cause(panic)),
+            Some(Err(panic)) => {
+                Err(Error::new(ErrorKind::Input, "the listener crashed").with_cause(panic))
+            }
             None => std::future::pending().await,
         }
     }
@@ -42,13 +44,24 @@ impl Listening {
 
 impl Job<'_> {
     /// Starts the input, or takes it from `self.flowing`.
-    pub(crate) async fn flow(&mut self, input: &Arc<dyn Endless>, reading: &Reading, memory: Memory) -> Result<Flowing> {
+    pub(crate) async fn flow(
+        &mut self,
+        input: &Arc<dyn Endless>,
+        reading: &Reading,
+        memory: Memory,
+    ) -> Result<Flowing> {
         if let Some(flowing) = self.flowing.take() {
             return Ok(flowing);
         }
         let (control, folder) = (self.control.part(), &self.folder);
         let stop = control.stop_token().clone().drop_guard();
-        let around = Surroundings { reading, memory: self.forced(memory), folder, state: &self.state, intake: &self.intake, control: &control };
+        let around = Surroundings {
+            reading,
+            memory: self.forced(memory),
+            folder,
+            intake: &self.intake,
+            control: &control,
+        };
         let Opened { source, listener, lag } = input.open(around).await?;
         self.control.supervisor().inspect(|supervisor| supervisor.opened(folder, lag));
         let listener = JoinSet::from_iter(listener.map(Instrument::in_current_span));
@@ -68,7 +81,8 @@ impl Job<'_> {
         let waiting = DeliveryOptions { store_and_forward: true, ..self.delivery.clone() };
         // A restart would meet the same bad records again, and never get past them.
         let rejects = self.limits.max_rejects.unwrap_or(RejectLimit::NONE);
-        let mut pipeline = self.limits.pipeline(destination, state, control).with_reject_limit(rejects);
+        let mut pipeline =
+            self.limits.pipeline(destination, state, control).with_reject_limit(rejects);
         if let Some(interval) = waiting.retry_interval() {
             pipeline = pipeline.with_store_and_forward(interval);
         }
@@ -96,7 +110,9 @@ impl Job<'_> {
             && !listening.listener.is_empty()
         {
             // The spool can go on taking records while the pipeline waits for its restart.
-            if let Some(supervisor) = control.supervisor().filter(|_| error.kind() != ErrorKind::Storage) {
+            if let Some(supervisor) =
+                control.supervisor().filter(|_| error.kind() != ErrorKind::Storage)
+            {
                 let restart = tokio::time::sleep_until(supervisor.failed(error));
                 control.stop_token().run_until_cancelled(restart).await;
             }
@@ -104,6 +120,7 @@ impl Job<'_> {
             let _ = tokio::time::timeout(LAST_ANSWERS, listening.ended()).await;
         }
         intake.close();
-        outcome.or_else(|error| if error.kind() == ErrorKind::Stopped { Ok(()) } else { Err(error) })
+        outcome
+            .or_else(|error| if error.kind() == ErrorKind::Stopped { Ok(()) } else { Err(error) })
     }
 }

@@ -48,7 +48,17 @@ impl<'a> Job<'a> {
         let intake = Intake::new(spool, delivery.when_full.unwrap_or_default());
         control.monitor().watch(&state);
         control.monitor().watch_intake(intake.clone());
-        Ok(Self { inputs, state, intake, control, delivery, limits, pump: None, flowing: None, folder: folder.clone() })
+        Ok(Self {
+            inputs,
+            state,
+            intake,
+            control,
+            delivery,
+            limits,
+            pump: None,
+            flowing: None,
+            folder: folder.clone(),
+        })
     }
 
     /// Passes on what a look at the destination found. An outage is no reason to leave stdin unread

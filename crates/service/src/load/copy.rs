@@ -30,9 +30,9 @@ pub(super) async fn load(
         && !job.inputs.has_named_pipe();
     let seen = match (needs_table, destination.is_all_or_nothing()) {
         (true, true) => Some(inference::of_whole_input(&mut job.inputs, &reading).await?),
-        (true, false) => {
-            Some(inference::of_files_and_first_flush(&mut job, &reading, memory, &options.batch).await?)
-        }
+        (true, false) => Some(
+            inference::of_files_and_first_flush(&mut job, &reading, memory, &options.batch).await?,
+        ),
         (false, _) if adds_for_files => Some(inference::of_files(&job.inputs, &reading).await?),
         (false, _) => None,
     };
@@ -70,7 +70,10 @@ async fn prepare(options: &LoadOptions, workspace: &Workspace) -> Result<Prepare
 }
 
 /// Gives a plain append the load's mode, mapping and columns.
-pub(crate) fn configure(options: &LoadOptions, mut destination: TableDestination) -> Result<Prepared> {
+pub(crate) fn configure(
+    options: &LoadOptions,
+    mut destination: TableDestination,
+) -> Result<Prepared> {
     let (intent, schema) =
         (options.mapping.add_to(options.change.intent())?, options.schema.read()?);
     intent.validate()?;

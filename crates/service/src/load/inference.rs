@@ -69,9 +69,17 @@ async fn of_first_batch(
     batch: &BatchOptions,
 ) -> Result<Inference> {
     let stop = job.control.stop_token().child_token();
-    let (_end_with_this_future, rules, batch) = (stop.clone().drop_guard(), reading.rules.clone(), batch.clone());
+    let (_end_with_this_future, rules, batch) =
+        (stop.clone().drop_guard(), reading.rules.clone(), batch.clone());
     let (flowing, inference) = blocking(move || {
-        let mut first = FirstBatch { source: &mut *flowing.source, batch, stop, since: None, records: 0, bytes: 0 };
+        let mut first = FirstBatch {
+            source: &mut *flowing.source,
+            batch,
+            stop,
+            since: None,
+            records: 0,
+            bytes: 0,
+        };
         let inference = infer(&mut first, &rules)?;
         if first.records == 0 {
             return Err(Error::new(ErrorKind::Stopped, "stopped before any record came"));
@@ -100,15 +108,18 @@ impl Source for &mut FirstBatch<'_> {
     }
 
     fn next(&mut self, limits: ChunkLimits, _: Duration) -> bricksink_source::Result<Next> {
-        let interval = self.batch.flush_interval().unwrap_or(bricksink_sink_table::DEFAULT_FLUSH_INTERVAL);
+        let interval =
+            self.batch.flush_interval().unwrap_or(bricksink_sink_table::DEFAULT_FLUSH_INTERVAL);
         let enough = self.batch.batch_size().unwrap_or(FIRST_BATCH_RECORDS);
         while self.bytes < FIRST_BATCH_BYTES {
-            let is_due = self.records >= enough || self.since.is_some_and(|since| since.elapsed() >= interval);
+            let is_due = self.records >= enough
+                || self.since.is_some_and(|since| since.elapsed() >= interval);
             let is_last_look = is_due || self.stop.is_cancelled();
             match self.source.next(limits, if is_last_look { Duration::ZERO } else { IDLE_WAIT })? {
                 Next::Chunk(chunk) => {
                     self.since.get_or_insert_with(Instant::now);
-                    (self.records, self.bytes) = (self.records + chunk.span.records, self.bytes + chunk.bytes);
+                    (self.records, self.bytes) =
+                        (self.records + chunk.span.records, self.bytes + chunk.bytes);
                     return Ok(Next::Chunk(edited(&chunk).map_or(chunk, |(edited, _)| edited)));
                 }
                 Next::Idle if is_last_look => break,

@@ -14,7 +14,8 @@ use crate::sources::follow::FollowOptions;
 use crate::workspace::Workspace;
 use crate::{
     BatchOptions, ChangeOptions, ConnectionOptions, Control, CopyRouteOptions, DeliveryOptions,
-    InputOptions, MappingOptions, PartialName, Route, RunOptions, SchemaOptions, StateOptions, ZerobusOptions,
+    InputOptions, MappingOptions, PartialName, Route, RunOptions, SchemaOptions, StateOptions,
+    ZerobusOptions,
 };
 
 /// The settings of [`load`].
@@ -64,15 +65,20 @@ pub(crate) fn validate(options: &LoadOptions) -> Result<()> {
     options.schema.read()?;
     match options.zerobus.route()? {
         Route::Copy => options.mapping.add_to(options.change.intent())?.validate(),
-        Route::Zerobus => zerobus::check_is_plain_append(options).and(options.zerobus.encoding().map(drop)),
+        Route::Zerobus => {
+            zerobus::check_is_plain_append(options).and(options.zerobus.encoding().map(drop))
+        }
     }
 }
 
-pub(crate) async fn load_from(options: &LoadOptions, inputs: Inputs, control: &Control) -> Result<()> {
+pub(crate) async fn load_from(
+    options: &LoadOptions,
+    inputs: Inputs,
+    control: &Control,
+) -> Result<()> {
     let workspace = Workspace::new(&options.connection)?;
     let table = workspace.table(&options.table)?;
-    let folder =
-        options.state.pipeline_folder(Some(workspace.client.host()), table.to_string())?;
+    let folder = options.state.pipeline_folder(Some(workspace.client.host()), table.to_string())?;
     let job = Job::open(&folder, inputs, (&options.delivery, &options.limits), control);
     match options.zerobus.route()? {
         Route::Copy => copy::load(options, &workspace, job).await,

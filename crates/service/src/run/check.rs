@@ -13,15 +13,25 @@ use crate::{CheckLine, Config, Verdict, check_load};
 /// # Errors
 ///
 /// With the line, if the file itself is wrong.
-pub async fn check_pipelines(file: &Path, selection: &Selection, offline: bool) -> Result<Vec<CheckLine>> {
+pub async fn check_pipelines(
+    file: &Path,
+    selection: &Selection,
+    offline: bool,
+) -> Result<Vec<CheckLine>> {
     let (chosen, left_out) = Plan::read(&Config::read(file)?, None)?.choose(selection)?;
-    let line = |verdict, subject: String, detail| CheckLine { verdict, subject, detail, grant: None };
+    let line =
+        |verdict, subject: String, detail| CheckLine { verdict, subject, detail, grant: None };
     let mut lines = Vec::new();
     if chosen.is_empty() {
-        lines.push(line(Verdict::Failed, file.display().to_string(), "it has no pipeline to run".to_owned()));
+        lines.push(line(
+            Verdict::Failed,
+            file.display().to_string(),
+            "it has no pipeline to run".to_owned(),
+        ));
     }
     for pipeline in chosen {
-        let (name, source, target) = (&pipeline.name, &pipeline.source.endless, &pipeline.sink.target);
+        let (name, source, target) =
+            (&pipeline.name, &pipeline.source.endless, &pipeline.sink.target);
         let course = format!("from {} to {}", source.describe(), target.describe());
         lines.push(line(Verdict::Ok, format!("pipeline {name}"), course));
         if offline {
@@ -35,7 +45,11 @@ pub async fn check_pipelines(file: &Path, selection: &Selection, offline: bool) 
             Target::Table(options) => check_load(options).await,
             Target::Files(options) => crate::check_put(options).await,
         };
-        lines.extend(needs.into_iter().map(|it| CheckLine { subject: format!("{name}: {}", it.subject), ..it }));
+        lines.extend(
+            needs
+                .into_iter()
+                .map(|it| CheckLine { subject: format!("{name}: {}", it.subject), ..it }),
+        );
     }
     let off = |(name, why)| line(Verdict::Ok, format!("pipeline {name}"), format!("off: {why}"));
     lines.extend(left_out.into_iter().map(off));

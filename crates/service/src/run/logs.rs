@@ -27,7 +27,11 @@ pub(super) struct Line {
 impl Logs {
     /// Keeps a message that was logged inside a [`PIPELINE_SPAN`].
     pub fn record(&self, pipeline: &str, level: Level, message: &str) {
-        let line = Line { time: Timestamp::now(), level: level.as_str(), message: excerpt(message.as_bytes()) };
+        let line = Line {
+            time: Timestamp::now(),
+            level: level.as_str(),
+            message: excerpt(message.as_bytes()),
+        };
         push_within(lock(&self.0).entry(pipeline.to_owned()).or_default(), line, KEPT_LINES);
     }
 

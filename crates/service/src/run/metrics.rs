@@ -5,13 +5,16 @@ use std::sync::Arc;
 use bricksink_disk::OsDisk;
 use bricksink_sink::{Context, ErrorKind, Result};
 use jiff::Timestamp;
-use metrics::{Counter, Histogram, counter, describe_counter, describe_histogram, with_local_recorder};
+use metrics::{
+    Counter, Histogram, counter, describe_counter, describe_histogram, with_local_recorder,
+};
 use metrics_exporter_prometheus::{PrometheusBuilder, PrometheusRecorder};
 use serde::Serialize;
 
 use super::status::Status;
 
-const DELIVERY_BUCKETS: [f64; 12] = [0.01, 0.05, 0.1, 0.25, 0.5, 1.0, 2.5, 5.0, 10.0, 30.0, 120.0, 600.0];
+const DELIVERY_BUCKETS: [f64; 12] =
+    [0.01, 0.05, 0.1, 0.25, 0.5, 1.0, 2.5, 5.0, 10.0, 30.0, 120.0, 600.0];
 const REJECTS: &str = "bricksink_rejects_total";
 
 /// One service's metrics. They are not the process's global ones, which belong to the program.
@@ -37,7 +40,9 @@ pub(super) struct SpoolSize {
 impl Metrics {
     pub(super) fn new() -> Result<Self> {
         let builder = PrometheusBuilder::new().set_buckets(&DELIVERY_BUCKETS);
-        Ok(Self(Arc::new(builder.or_fail(ErrorKind::Settings, "could not set up the metrics")?.build_recorder())))
+        Ok(Self(Arc::new(
+            builder.or_fail(ErrorKind::Settings, "could not set up the metrics")?.build_recorder(),
+        )))
     }
 
     pub(super) fn of_pipeline(&self, pipeline: &str) -> PipelineMetrics {
@@ -74,26 +79,45 @@ impl Metrics {
             ("records_read", "Records taken in", totals.read),
             ("records_delivered", "Records that are durable at the destination", totals.delivered),
             ("records_rejected", "Records that are in the dead-letter queue", totals.rejected),
-            ("records_superseded", "Records that a later one of the same key made needless", totals.superseded),
+            (
+                "records_superseded",
+                "Records that a later one of the same key made needless",
+                totals.superseded,
+            ),
             ("records_dropped", "Records discarded for want of room", totals.dropped),
             ("records_resent", "Records that were sent more than once", account.resent),
-            ("bytes_read", "Bytes of input read, also when read again after an outage", account.bytes_in),
+            (
+                "bytes_read",
+                "Bytes of input read, also when read again after an outage",
+                account.bytes_in,
+            ),
             ("bytes_delivered", "Bytes of input in the batches delivered", account.bytes_out),
         ] {
             self.counter(pipeline, name, help).absolute(value);
         }
         let gauges = [
-            ("healthy", "0 while the pipeline has failed or waits out an outage", status.state().is_healthy().into()),
+            (
+                "healthy",
+                "0 while the pipeline has failed or waits out an outage",
+                status.state().is_healthy().into(),
+            ),
             ("records_pending", "Records taken in and not yet delivered", totals.pending as f64),
             ("spool_records", "Pending records that are in the spool", account.spooled as f64),
-            ("spool_bytes", "The size of the spool's files while records wait in them", spool.spool_bytes as f64),
+            (
+                "spool_bytes",
+                "The size of the spool's files while records wait in them",
+                spool.spool_bytes as f64,
+            ),
             ("spool_age_seconds", "The age of the oldest record in the spool", spool.spool_seconds),
         ];
-        let lag = account.lag.map(|lag| ("source_lag_records", "Records that wait at the source", lag as f64));
+        let lag = account
+            .lag
+            .map(|lag| ("source_lag_records", "Records that wait at the source", lag as f64));
         for (name, help, value) in gauges.into_iter().chain(lag) {
             with_local_recorder(&*self.0, || {
                 metrics::describe_gauge!(format!("bricksink_{name}"), help);
-                metrics::gauge!(format!("bricksink_{name}"), "pipeline" => pipeline.clone()).set(value);
+                metrics::gauge!(format!("bricksink_{name}"), "pipeline" => pipeline.clone())
+                    .set(value);
             });
         }
     }
@@ -109,7 +133,8 @@ impl Metrics {
 impl PipelineMetrics {
     pub(super) fn count_reject(&self, code: &str) {
         with_local_recorder(&*self.all.0, || {
-            counter!(REJECTS, "pipeline" => self.pipeline.clone(), "code" => code.to_owned()).increment(1);
+            counter!(REJECTS, "pipeline" => self.pipeline.clone(), "code" => code.to_owned())
+                .increment(1);
         });
     }
 }
@@ -118,8 +143,12 @@ impl SpoolSize {
     /// This blocks. A spool that cannot be read is reported by its pipeline.
     pub(super) fn of(status: &Status) -> Self {
         let path = status.spool_path().filter(|_| status.account().spooled > 0);
-        let spool = path.and_then(|path| bricksink_spool::status(Arc::new(OsDisk), &path).ok()).unwrap_or_default();
-        let age = spool.oldest.map(|oldest| Timestamp::now().duration_since(oldest).as_secs_f64().max(0.0));
+        let spool = path
+            .and_then(|path| bricksink_spool::status(Arc::new(OsDisk), &path).ok())
+            .unwrap_or_default();
+        let age = spool
+            .oldest
+            .map(|oldest| Timestamp::now().duration_since(oldest).as_secs_f64().max(0.0));
         Self { spool_bytes: spool.bytes, spool_seconds: age.unwrap_or(0.0) }
     }
 }

@@ -81,7 +81,13 @@ impl Service {
             Arc::new(Supervised { plan, status })
         };
         let pipelines = chosen.into_iter().map(supervised).collect();
-        Ok(Self { pipelines, monitor: options.monitor.clone(), metrics, logs, stop: CancellationToken::new() })
+        Ok(Self {
+            pipelines,
+            monitor: options.monitor.clone(),
+            metrics,
+            logs,
+            stop: CancellationToken::new(),
+        })
     }
 
     /// Runs until [`stop`](Self::stop) is called and each pipeline has delivered what it took in.

@@ -117,13 +117,24 @@ impl State {
 impl Status {
     pub(super) fn new(metrics: PipelineMetrics) -> Self {
         let (bytes_in, bytes_out, now) = Default::default();
-        Self { metrics, bytes_in, bytes_out, capture: broadcast::Sender::new(CAPTURED_RECORDS), now }
+        Self {
+            metrics,
+            bytes_in,
+            bytes_out,
+            capture: broadcast::Sender::new(CAPTURED_RECORDS),
+            now,
+        }
     }
 
     /// Starts an attempt, and gives its monitor.
     pub(super) fn begin(self: &Arc<Self>) -> Monitor {
         let (monitor, mut now) = (Monitor::with_observer(Arc::clone(self) as _), lock(&self.now));
-        now.attempt = Some(Attempt { monitor: monitor.clone(), is_open: false, connected_at: None, lag: None });
+        now.attempt = Some(Attempt {
+            monitor: monitor.clone(),
+            is_open: false,
+            connected_at: None,
+            lag: None,
+        });
         if now.restart_at.take().is_some() {
             self.metrics.restarts.increment(1);
         }
@@ -151,7 +162,8 @@ impl Status {
     }
 
     pub(super) fn account(&self) -> Account {
-        let [bytes_in, bytes_out] = [&self.bytes_in, &self.bytes_out].map(|it| it.load(Ordering::Relaxed));
+        let [bytes_in, bytes_out] =
+            [&self.bytes_in, &self.bytes_out].map(|it| it.load(Ordering::Relaxed));
         Account { bytes_in, bytes_out, ..lock(&self.now).account() }
     }
 
@@ -162,7 +174,8 @@ impl Status {
     /// Adds a point to the charts.
     pub(super) fn sample(&self) {
         let Account { totals, bytes_in, bytes_out, lag, .. } = self.account();
-        let (time, backlog) = (Timestamp::now().as_millisecond(), totals.pending + lag.unwrap_or(0));
+        let (time, backlog) =
+            (Timestamp::now().as_millisecond(), totals.pending + lag.unwrap_or(0));
         let sample = Sample(time, totals.read, totals.delivered, bytes_in, bytes_out, backlog);
         push_within(&mut lock(&self.now).samples, sample, KEPT_SAMPLES);
     }
@@ -186,7 +199,10 @@ impl Now {
         // What was pending is counted again by the attempt that takes it over.
         let (pending, spooled) = match attempt.is_open {
             true => (summary.totals.pending, summary.spooled),
-            false => (summary.totals.pending.max(before.pending), summary.spooled.max(self.earlier.spooled)),
+            false => (
+                summary.totals.pending.max(before.pending),
+                summary.spooled.max(self.earlier.spooled),
+            ),
         };
         let delivered = before.delivered + summary.totals.delivered;
         let rejected = before.rejected + summary.totals.rejected;
@@ -226,7 +242,8 @@ impl Supervisor for Status {
             return restart_at;
         }
         now.forgive_old_failures();
-        let (backoff, problem) = ((now.backoff * 2).clamp(FIRST_BACKOFF, LONGEST_BACKOFF), error.with_causes());
+        let (backoff, problem) =
+            ((now.backoff * 2).clamp(FIRST_BACKOFF, LONGEST_BACKOFF), error.with_causes());
         (now.state, now.problem, now.backoff) = (State::Failed, Some(problem.clone()), backoff);
         let restart_at = *now.restart_at.insert(Instant::now() + backoff);
         drop(now);
@@ -239,7 +256,8 @@ impl Observer for Status {
     fn read(&self, chunk: &Chunk) {
         self.bytes_in.fetch_add(chunk.bytes as u64, Ordering::Relaxed);
         if self.capture.receiver_count() > 0 {
-            for record in originals(&chunk.span.input.layout, &chunk.records).take(CAPTURED_RECORDS) {
+            for record in originals(&chunk.span.input.layout, &chunk.records).take(CAPTURED_RECORDS)
+            {
                 // The last listener may just have left.
                 let _ = self.capture.send(excerpt(&record.bytes));
             }

@@ -17,9 +17,14 @@ use crate::inputs::Inputs;
 pub(super) async fn supervise(pipeline: Arc<Supervised>, stop: CancellationToken) {
     let Supervised { plan, status } = &*pipeline;
     let attempts = async {
-        tracing::info!("from {} to {}", plan.source.endless.describe(), plan.sink.target.describe());
+        tracing::info!(
+            "from {} to {}",
+            plan.source.endless.describe(),
+            plan.sink.target.describe()
+        );
         while !stop.is_cancelled() {
-            let control = Control::new(status.begin(), stop.clone()).with_supervisor(Arc::clone(status) as _);
+            let control =
+                Control::new(status.begin(), stop.clone()).with_supervisor(Arc::clone(status) as _);
             let outcome = match Inputs::endless(Arc::clone(&plan.source.endless)) {
                 Ok(inputs) => deliver_apart(plan.sink.target.clone(), inputs, control).await,
                 Err(error) => Err(error),
@@ -31,7 +36,9 @@ pub(super) async fn supervise(pipeline: Arc<Supervised>, stop: CancellationToken
                 }
                 _ if stop.is_cancelled() => {}
                 outcome => {
-                    let error = outcome.err().unwrap_or_else(|| Error::new(ErrorKind::Input, "the input ended"));
+                    let error = outcome
+                        .err()
+                        .unwrap_or_else(|| Error::new(ErrorKind::Input, "the input ended"));
                     stop.run_until_cancelled(tokio::time::sleep_until(status.failed(&error))).await;
                 }
             }
@@ -52,7 +59,9 @@ pub(super) async fn deliver_apart(target: Target, inputs: Inputs, control: Contr
     let (dropped, runtime, span) = (CancellationToken::new(), Handle::current(), Span::current());
     let _guard = dropped.clone().drop_guard();
     let delivery = move || {
-        runtime.block_on(dropped.run_until_cancelled(target.deliver(inputs, &control).instrument(span)))
+        runtime.block_on(
+            dropped.run_until_cancelled(target.deliver(inputs, &control).instrument(span)),
+        )
     };
     match tokio::task::spawn_blocking(delivery).await {
         Ok(Some(outcome)) => outcome,

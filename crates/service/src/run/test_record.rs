@@ -35,7 +35,8 @@ pub(super) async fn send(pipeline: &Pipeline, record: Bytes) -> Result<()> {
     }
     let mut target = pipeline.sink.target.clone();
     let (input, state) = target.input_and_state();
-    (input.format, input.charset, input.delimiter, input.no_header) = (Some(Format::Json), None, None, false);
+    (input.format, input.charset, input.delimiter, input.no_header) =
+        (Some(Format::Json), None, None, false);
     state.pipeline = Some(format!("{}.test", pipeline.name));
     match &mut target {
         // A test must not decide what columns the table has.
@@ -46,11 +47,14 @@ pub(super) async fn send(pipeline: &Pipeline, record: Bytes) -> Result<()> {
         Target::Files(options) => options.delivery.store_and_forward = false,
     }
     let verdict = Arc::new(Verdict::default());
-    let control = Control::new(Monitor::with_observer(Arc::clone(&verdict) as _), verdict.stop.clone());
+    let control =
+        Control::new(Monitor::with_observer(Arc::clone(&verdict) as _), verdict.stop.clone());
     let inputs = Inputs::endless(Arc::new(OneRecord(record)))?;
     let delivery = deliver_apart(target, inputs, control).instrument(span_of(&pipeline.name));
     let outcome = tokio::time::timeout(PATIENCE, delivery).await;
-    let outcome = outcome.map_err(|_| Error::new(ErrorKind::Transient, "no answer came; the record may still land"))?;
+    let outcome = outcome.map_err(|_| {
+        Error::new(ErrorKind::Transient, "no answer came; the record may still land")
+    })?;
     lock(&verdict.failure).take().map_or(outcome, Err)
 }
 
@@ -63,7 +67,11 @@ impl Endless for OneRecord {
     }
 
     async fn open(&self, around: Surroundings<'_>) -> Result<Opened> {
-        Ok(Opened::new(Stream::new(NAME, Box::new(Cursor::new(self.0.clone())), around.reading.clone())))
+        Ok(Opened::new(Stream::new(
+            NAME,
+            Box::new(Cursor::new(self.0.clone())),
+            around.reading.clone(),
+        )))
     }
 }
 

@@ -10,7 +10,7 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 
 use async_trait::async_trait;
-use bricksink_sink::{PipelineFolder, Result, State};
+use bricksink_sink::{PipelineFolder, Result};
 use bricksink_source::{Intake, Memory, Reading, Source};
 
 use crate::Control;
@@ -49,7 +49,6 @@ pub(crate) struct Surroundings<'a> {
     /// What to do about files that were loaded before.
     pub(crate) memory: Memory,
     pub(crate) folder: &'a PipelineFolder,
-    pub(crate) state: &'a State,
     pub(crate) intake: &'a Intake,
     pub(crate) control: &'a Control,
 }

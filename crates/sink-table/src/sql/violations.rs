@@ -38,7 +38,13 @@ impl<'a> Violations<'a> {
     }
 
     /// Asks for up to `limit` refused rows, from the row numbered `first` on.
-    pub(crate) fn query(&self, table: &TableName, source: &str, first: u32, limit: usize) -> String {
+    pub(crate) fn query(
+        &self,
+        table: &TableName,
+        source: &str,
+        first: u32,
+        limit: usize,
+    ) -> String {
         let broken = self.rules.iter().enumerate().map(|(n, rule)| match rule {
             Rule::NotNull(field) => {
                 format!("WHEN {} IS NULL THEN {n}", quote_identifier(field.name()))

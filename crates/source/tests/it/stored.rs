@@ -52,3 +52,12 @@ fn version_1_spooled_records_keep_their_input() {
         (&Layout::csv(["id", "name"]), Some("merge"))
     );
 }
+
+#[test]
+fn a_version_1_claim_keeps_its_name_and_position() {
+    let span: Span =
+        serde_json::from_slice(&std::fs::read(fixture("claimed.json")).unwrap()).unwrap();
+    let claim = span.claim().unwrap();
+    assert_eq!((claim.name.as_str(), claim.is_inherited), ("0123456789abcdef0123", true));
+    assert_eq!(claim.position["to"], 105);
+}

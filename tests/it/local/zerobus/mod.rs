@@ -9,7 +9,12 @@ mod persistent;
 mod records;
 mod streams;
 
-#[expect(unreachable_pub, clippy::enum_variant_names, reason = "generated code")]
+#[expect(
+    unreachable_pub,
+    clippy::allow_attributes,
+    clippy::enum_variant_names,
+    reason = "generated code"
+)]
 mod wire {
     include!("../../../../crates/local/src/zerobus/generated/databricks.zerobus.rs");
 }

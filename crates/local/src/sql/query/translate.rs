@@ -148,7 +148,8 @@ impl<'a> Translator<'a> {
                         Expr::Value(literal) => literal.value.clone().into_string(),
                         _ => None,
                     };
-                    let routine = name.as_deref().map_or_else(|| functions::element(0), functions::member);
+                    let routine =
+                        name.as_deref().map_or_else(|| functions::element(0), functions::member);
                     self.apply(routine, vec![parent, index])
                 }
                 (_, step) => fail!(UNSUPPORTED, "The access {step} is not supported."),

@@ -32,7 +32,10 @@ impl FieldKeys {
         let mut add = Vec::new();
         for (name, value) in self.add {
             let is_literal = section.is_unquoted("add", &name) && FieldEdits::is_literal(&value);
-            add.push((name, if is_literal { AddedValue::Literal(value) } else { AddedValue::Text(value) }));
+            add.push((
+                name,
+                if is_literal { AddedValue::Literal(value) } else { AddedValue::Text(value) },
+            ));
         }
         for (name, value) in self.add_system {
             add.push((name, value.of(section)?));
@@ -50,7 +53,8 @@ impl SystemValue {
             Self::Input => AddedValue::Input,
             Self::Pipeline => AddedValue::Text(pipeline.name().to_owned()),
             Self::Host => {
-                let host = hostname::get().or_fail(ErrorKind::Settings, "could not find this machine's name")?;
+                let host = hostname::get()
+                    .or_fail(ErrorKind::Settings, "could not find this machine's name")?;
                 AddedValue::Text(host.to_string_lossy().into_owned())
             }
         })
@@ -70,7 +74,11 @@ fn system_field(text: &str) -> Result<(String, SystemValue), String> {
 }
 
 fn renaming(text: &str) -> Result<(String, String), String> {
-    let own_field = |name: &str| match name.parse::<FieldPath>().map_err(|error| error.to_string())?.steps() {
+    let own_field = |name: &str| match name
+        .parse::<FieldPath>()
+        .map_err(|error| error.to_string())?
+        .steps()
+    {
         [only] => Ok(only.clone()),
         _ => Err(format!(
             "`{name}` is inside another field; fill a column from it with the sink's `map`, or put \

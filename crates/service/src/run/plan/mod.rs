@@ -61,18 +61,24 @@ impl Plan {
     /// Finds every mistake that can be found without the network or any credential, also in what is
     /// switched off. `state_dir` is for the sinks that name none.
     pub(super) fn read(config: &Config, state_dir: Option<&Path>) -> Result<Self> {
-        let sources = config.sections("sources")?.iter().map(Source::of).collect::<Result<Vec<_>>>()?;
+        let sources =
+            config.sections("sources")?.iter().map(Source::of).collect::<Result<Vec<_>>>()?;
         let sinks = config.sections("sinks")?;
-        let sinks = sinks.iter().map(|section| Sink::of(section, state_dir)).collect::<Result<Vec<_>>>()?;
+        let sinks =
+            sinks.iter().map(|section| Sink::of(section, state_dir)).collect::<Result<Vec<_>>>()?;
         let pipelines = config.sections("pipelines")?;
-        let pipelines = pipelines.into_iter().map(|section| Pipeline::of(section, &sources, &sinks));
+        let pipelines =
+            pipelines.into_iter().map(|section| Pipeline::of(section, &sources, &sinks));
         Ok(Self { pipelines: pipelines.collect::<Result<_>>()? })
     }
 
     pub(super) fn choose(self, selection: &Selection) -> Result<(Vec<Pipeline>, LeftOut)> {
         let tags = BTreeSet::from_iter(self.pipelines.iter().flat_map(|it| &it.sink.tags));
-        if let Some(tag) = selection.tag.iter().find(|tag| !tags.iter().any(|it| it.eq_ignore_ascii_case(tag))) {
-            let message = format!("no pipeline's sink has the tag `{tag}`{}", suggestion(tag, tags));
+        if let Some(tag) =
+            selection.tag.iter().find(|tag| !tags.iter().any(|it| it.eq_ignore_ascii_case(tag)))
+        {
+            let message =
+                format!("no pipeline's sink has the tag `{tag}`{}", suggestion(tag, tags));
             return Err(Error::new(ErrorKind::Settings, message));
         }
         let (mut chosen, mut left_out) = (Vec::<Pipeline>::new(), Vec::new());
@@ -82,7 +88,9 @@ impl Plan {
                 continue;
             }
             let source = &pipeline.source;
-            if let Some(other) = chosen.iter().find(|it| it.source.name == source.name && !source.can_be_shared) {
+            if let Some(other) =
+                chosen.iter().find(|it| it.source.name == source.name && !source.can_be_shared)
+            {
                 let problem = format!(
                     "the source `{}` already feeds the pipeline {}, and gives each record only once; \
                      write a second source",
@@ -99,8 +107,12 @@ impl Plan {
 impl Pipeline {
     fn of(section: Section, sources: &[Source], sinks: &[Sink]) -> Result<Self> {
         let name = section.name().to_owned();
-        if name.is_empty() || !name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_' || c == '-') {
-            return Err(section.error("", "a pipeline's name may have only letters, digits, `_` and `-`"));
+        if name.is_empty()
+            || !name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_' || c == '-')
+        {
+            return Err(
+                section.error("", "a pipeline's name may have only letters, digits, `_` and `-`")
+            );
         }
         let keys: PipelineKeys = section.parse_alone()?;
         let source = find(&section, ("source", &keys.source), sources, |it| &it.name)?;
@@ -117,9 +129,17 @@ impl Pipeline {
     }
 }
 
-fn find<T: Clone>(section: &Section, (key, name): (&str, &str), all: &[T], name_of: fn(&T) -> &String) -> Result<T> {
+fn find<T: Clone>(
+    section: &Section,
+    (key, name): (&str, &str),
+    all: &[T],
+    name_of: fn(&T) -> &String,
+) -> Result<T> {
     all.iter().find(|it| name_of(it) == name).cloned().ok_or_else(|| {
-        section.error(key, format!("there is no [{key}s.{name}]{}", suggestion(name, all.iter().map(name_of))))
+        section.error(
+            key,
+            format!("there is no [{key}s.{name}]{}", suggestion(name, all.iter().map(name_of))),
+        )
     })
 }
 

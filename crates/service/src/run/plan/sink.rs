@@ -78,7 +78,8 @@ impl Sink {
             }
             // `type` is taken, so the flag `--type` goes by its plural.
             Kind::Table | Kind::Zerobus => {
-                let mut options: Box<LoadOptions> = own.with_key_read_as("types", "type").parse()?;
+                let mut options: Box<LoadOptions> =
+                    own.with_key_read_as("types", "type").parse()?;
                 if kind == Kind::Zerobus {
                     options.zerobus.via = Some(Route::Zerobus);
                 }
@@ -93,7 +94,14 @@ impl Sink {
             found.map_err(|error| section.error("connection", error))?;
         }
         placed(section, target.validate())?;
-        Ok(Self { name: section.name().to_owned(), description, tags, target, is_enabled: enabled, environment })
+        Ok(Self {
+            name: section.name().to_owned(),
+            description,
+            tags,
+            target,
+            is_enabled: enabled,
+            environment,
+        })
     }
 
     pub(super) fn why_off(&self, selection: &Selection) -> Option<String> {

@@ -43,19 +43,25 @@ impl Source {
         let endless: Arc<dyn Endless> = match kind {
             Kind::Files => {
                 let paths = Vec::from_iter(input.inputs.iter().map(|path| section.resolve(path)));
-                
+
                 let options = own.parse()?;
                 if paths.is_empty() {
                     return Err(section.error("inputs", format!("{section} lacks `inputs`")));
                 }
                 follow::watch(&paths, &options)
             }
-            _ if section.has("inputs") => return Err(section.error("inputs", "`inputs` needs type = \"files\"")),
+            _ if section.has("inputs") => {
+                return Err(section.error("inputs", "`inputs` needs type = \"files\""));
+            }
             Kind::Http => Arc::new(own.parse::<http::HttpOptions>()?),
             #[cfg(feature = "kafka")]
             Kind::Kafka => Arc::new(own.parse::<crate::sources::kafka::KafkaOptions>()?),
             #[cfg(not(feature = "kafka"))]
-            Kind::Kafka => return Err(section.error("type", "this program was built without the `kafka` feature")),
+            Kind::Kafka => {
+                return Err(
+                    section.error("type", "this program was built without the `kafka` feature")
+                );
+            }
         };
         placed(section, endless.validate())?;
         placed(section, input.reading(serde_json::Value::Null, None))?;

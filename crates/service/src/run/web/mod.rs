@@ -59,11 +59,14 @@ pub(super) async fn listen(service: &Service) -> Result<impl Future<Output = Inf
         stop: service.stop.clone(),
     });
     let server = match service.monitor.monitor {
-        Some(address) => Some((router(&service.monitor.access(address)?, &watched), bind(address).await?)),
+        Some(address) => {
+            Some((router(&service.monitor.access(address)?, &watched), bind(address).await?))
+        }
         None => None,
     };
     Ok(async move {
-        let serving = server.map(|(router, listener)| serve(listener, router, std::future::pending()));
+        let serving =
+            server.map(|(router, listener)| serve(listener, router, std::future::pending()));
         tokio::join!(OptionFuture::from(serving), sample(&watched)).1
     })
 }
@@ -71,15 +74,19 @@ pub(super) async fn listen(service: &Service) -> Result<impl Future<Output = Inf
 impl MonitorOptions {
     fn access(&self, address: SocketAddr) -> Result<Access> {
         let variable = || std::env::var(TOKEN_VARIABLE).ok().filter(|token| !token.is_empty());
-        let token = self.monitor_token_file.as_deref().map(read_text).transpose()?.or_else(variable);
+        let token =
+            self.monitor_token_file.as_deref().map(read_text).transpose()?.or_else(variable);
         let failure = format_args!("could not monitor on {address} (see --monitor-token-file)");
         Access::new(address.ip(), token.map(Into::into)).or_fail(ErrorKind::Settings, failure)
     }
 }
 
 async fn bind(address: SocketAddr) -> Result<TcpListener> {
-    let bound = TcpListener::bind(address).await.and_then(|listener| Ok((listener.local_addr()?, listener)));
-    let (address, listener) = bound.or_fail(ErrorKind::Settings, format_args!("could not monitor on {address}"))?;
+    let bound = TcpListener::bind(address)
+        .await
+        .and_then(|listener| Ok((listener.local_addr()?, listener)));
+    let (address, listener) =
+        bound.or_fail(ErrorKind::Settings, format_args!("could not monitor on {address}"))?;
     tracing::info!("the status page is at http://{address}/");
     Ok(listener)
 }
@@ -90,7 +97,10 @@ fn router(access: &Access, watched: &Arc<Watched>) -> Router {
         .route("/livez", get(async || verdict(true, "")))
         .route("/healthz", get(health))
         .route("/readyz", get(readiness));
-    access.guard(page::routes().route("/metrics", get(metrics))).merge(probes).with_state(Arc::clone(watched))
+    access
+        .guard(page::routes().route("/metrics", get(metrics)))
+        .merge(probes)
+        .with_state(Arc::clone(watched))
 }
 
 async fn sample(watched: &Watched) -> Infallible {
@@ -102,7 +112,10 @@ async fn sample(watched: &Watched) -> Infallible {
 }
 
 async fn health(State(watched): Shared) -> impl IntoResponse {
-    verdict(watched.pipelines.iter().all(|pipeline| pipeline.status.state().is_healthy()), "unhealthy\n")
+    verdict(
+        watched.pipelines.iter().all(|pipeline| pipeline.status.state().is_healthy()),
+        "unhealthy\n",
+    )
 }
 
 async fn readiness(State(watched): Shared) -> impl IntoResponse {
@@ -115,7 +128,9 @@ fn verdict(is_well: bool, otherwise: &'static str) -> (StatusCode, &'static str)
 }
 
 async fn metrics(State(watched): Shared) -> Result<impl IntoResponse, StatusCode> {
-    let render = move || Ok(watched.metrics.render(watched.pipelines.iter().map(|pipeline| &*pipeline.status)));
+    let render = move || {
+        Ok(watched.metrics.render(watched.pipelines.iter().map(|pipeline| &*pipeline.status)))
+    };
     let text = blocking(render).await.map_err(|_| StatusCode::SERVICE_UNAVAILABLE)?;
     Ok(([(header::CONTENT_TYPE, "text/plain; version=0.0.4; charset=utf-8")], text))
 }

@@ -41,7 +41,9 @@ struct PipelineReport<'a> {
 }
 
 pub(super) fn routes() -> Router<Arc<Watched>> {
-    let file = |kind: &'static str, text: &'static str| get(async move || ([(header::CONTENT_TYPE, kind)], text));
+    let file = |kind: &'static str, text: &'static str| {
+        get(async move || ([(header::CONTENT_TYPE, kind)], text))
+    };
     Router::new()
         .route("/", file("text/html; charset=utf-8", include_str!("page.html")))
         .route("/page.js", file("text/javascript; charset=utf-8", include_str!("page.js")))
@@ -58,7 +60,9 @@ async fn harden(mut response: Response) -> Response {
         (header::X_CONTENT_TYPE_OPTIONS, "nosniff"),
         (header::CACHE_CONTROL, "no-store"),
     ];
-    response.headers_mut().extend(headers.map(|(name, value)| (name, HeaderValue::from_static(value))));
+    response
+        .headers_mut()
+        .extend(headers.map(|(name, value)| (name, HeaderValue::from_static(value))));
     response
 }
 
@@ -83,7 +87,10 @@ async fn pipelines(State(watched): Shared) -> Result<Response, StatusCode> {
 }
 
 /// Each event is one record, as a JSON string.
-async fn capture(State(watched): Shared, Path(name): Path<String>) -> Result<impl IntoResponse, StatusCode> {
+async fn capture(
+    State(watched): Shared,
+    Path(name): Path<String>,
+) -> Result<impl IntoResponse, StatusCode> {
     let records = stream::unfold(watched.find(&name)?.status.capture(), |mut records| async {
         loop {
             match records.recv().await {
@@ -98,15 +105,25 @@ async fn capture(State(watched): Shared, Path(name): Path<String>) -> Result<imp
     Ok(Sse::new(opening.chain(records.take(CAPTURED_RECORDS))).keep_alive(KeepAlive::default()))
 }
 
-async fn test(State(watched): Shared, Path(name): Path<String>, record: Bytes) -> Result<Response, StatusCode> {
+async fn test(
+    State(watched): Shared,
+    Path(name): Path<String>,
+    record: Bytes,
+) -> Result<Response, StatusCode> {
     Ok(match test_record::send(&watched.find(&name)?.plan, record).await {
         Ok(()) => Json(json!({ "delivered": true })).into_response(),
-        Err(error) => (StatusCode::UNPROCESSABLE_ENTITY, Json(json!({ "error": error.with_causes() }))).into_response(),
+        Err(error) => {
+            (StatusCode::UNPROCESSABLE_ENTITY, Json(json!({ "error": error.with_causes() })))
+                .into_response()
+        }
     })
 }
 
 impl Watched {
     fn find(&self, name: &str) -> Result<&Arc<Supervised>, StatusCode> {
-        self.pipelines.iter().find(|pipeline| pipeline.plan.name == name).ok_or(StatusCode::NOT_FOUND)
+        self.pipelines
+            .iter()
+            .find(|pipeline| pipeline.plan.name == name)
+            .ok_or(StatusCode::NOT_FOUND)
     }
 }
