@@ -189,6 +189,7 @@ def test_kills_and_faults_lose_and_double_nothing(bin_dir, tmp_path, seed, name)
             is_resumable = process.returncode == 1 and re.search("HTTP 40[13]", stderr)
             assert process.returncode < 0 or is_resumable, stderr
             kills += process.returncode < 0
-        assert process.returncode == 0 and kills >= 2, stderr
+        assert process.returncode == 0, stderr
+        assert kills >= 2
         assert_each_once_in_its_partition(site, name, records)
         assert not list((tmp_path / "state").glob("*/staging/*/segments/*"))

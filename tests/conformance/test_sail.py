@@ -99,7 +99,7 @@ def test_the_table_is_as_if_changes_were_applied_one_at_a_time(
     sail(f"CREATE TABLE t ({COLUMNS}) USING DELTA LOCATION '{tmp_path / 'sail'}'")
     assert len(recorder.statements) >= 2
     for statement in recorder.statements:
-        # Sail has no `read_files`, and its catalog has another name. All else is run as it was sent.
+        # Sail has no `read_files`, and its catalog has another name. All else runs as sent.
         statement = READ_FILES.sub(rf"parquet.`{recorder.folder}/\1/`", statement)
         sail(statement.replace("MERGE INTO `main`.", "MERGE INTO `sail`.", 1))
     rows = sail("SELECT * FROM t")

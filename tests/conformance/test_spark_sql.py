@@ -1,4 +1,4 @@
-"""Apache Spark parses the statements that real loads send, and finds the names in them unchanged."""
+"""Apache Spark parses the statements that real loads send, and finds their names unchanged."""
 
 import re
 

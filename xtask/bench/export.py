@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from counter import counting
-from measure import MB, Run, Setup, report, run, start_table
+from measure import MB, Command, Run, Setup, report, run, start_table
 from workloads import Workload
 
 FORMATS = ["jsonl", "csv", "parquet"]
@@ -32,7 +32,7 @@ def compare(setup: Setup, workloads: list[Workload]) -> None:
 def staged(setup: Setup, workload: Workload, folder: Path) -> list[Path]:
     """The workload as Parquet files."""
     options = ["--columns", workload.columns.read_text(), "--out", str(folder / "staged")]
-    command = [setup.programs / "bricksink", "stage", workload.records]
+    command: Command = [setup.programs / "bricksink", "stage", workload.records]
     run([*command, *options], {"BRICKSINK_STATE_DIR": str(folder / "state")})
     return sorted(folder.glob("staged/*.parquet"))
 

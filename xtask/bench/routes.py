@@ -2,6 +2,7 @@
 
 import json
 import sys
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from itertools import islice
@@ -10,11 +11,11 @@ from pathlib import Path
 from counter import counting
 from export import staged
 from load import pour
-from measure import MB, Setup, expect_rows, report, run, start_table
+from measure import MB, Command, Setup, expect_rows, report, run, start_table
 from shapes import EVENTS, ORDERS, Inputs, lines, order
 from workloads import Workload, event
 
-FORMS = {
+FORMS: dict[str, Callable[[Inputs], Workload]] = {
     "JSON Lines": lambda it: it.json_lines(EVENTS, lines(event)),
     "JSON array": Inputs.json_array,
     "CSV": lambda it: it.csv(ORDERS, order),
@@ -42,8 +43,8 @@ def compare(setup: Setup, megabytes: float) -> None:
             workload, runs = write(Inputs(folder, megabytes)), []
             feed = partial(pour, workload) if form == "stdin" else None
             for route, flags in ROUTES.items():
-                command = [setup.programs / "bricksink", *flags, "--json"]
-                command.append("-" if feed else workload.records)
+                source = "-" if feed else workload.records
+                command: Command = [setup.programs / "bricksink", *flags, "--json", source]
                 # The counter reads the rows of Parquet only, so it stores other files instead.
                 keeps = route == "put"
                 with counting(setup, workload, keep=folder / "kept" if keeps else None) as counter:
@@ -75,11 +76,11 @@ def push(setup: Setup, workloads: list[Workload]) -> None:
     start_table("The library, through the spool")
     for workload in workloads:
         with setup.folder() as folder, counting(setup, workload) as counter:
-            feeds = {"Arrow batches": ["arrow", *staged(setup, workload, folder)]}
+            feeds: dict[str, Command] = {"Arrow batches": ["arrow", *staged(setup, workload, folder)]}
             if workload.name == "events":
                 feeds["serde structs"] = ["structs", workload.records]
             for name, arguments in feeds.items():
-                command = [setup.programs / "pusher", workload.table, *arguments]
+                command: Command = [setup.programs / "pusher", workload.table, *arguments]
                 runs = [counter.run(command, workload.rows) for _ in range(setup.runs)]
                 best = min(replace(it, **json.loads(it.stdout)) for it in runs)
                 report(workload.name, name, workload.size, best)

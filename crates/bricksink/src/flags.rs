@@ -113,6 +113,17 @@ pub(crate) struct RunFlags {
     pub(crate) shutdown_timeout: Duration,
 }
 
+impl Command {
+    #[cfg(target_os = "linux")]
+    pub(crate) fn never_ends(&self) -> bool {
+        match self {
+            Self::Load { options, .. } => options.follow.follow,
+            Self::Put(put) => put.options.follow.follow,
+            other => matches!(other, Self::Run(_)),
+        }
+    }
+}
+
 impl Cli {
     /// Exits with a message if the usage is wrong.
     pub(crate) fn from_flags_environment_and_config() -> Self {

@@ -20,7 +20,7 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 fn main() -> ExitCode {
     let cli = Cli::from_flags_environment_and_config();
     #[cfg(target_os = "linux")]
-    if let Command::Run(_) = cli.command {
+    if cli.command.never_ends() {
         start_again_without_huge_pages();
     }
     let format =

@@ -164,7 +164,7 @@ impl Encoder {
     ) -> ParquetResult<ArrowRowGroupWriterFactory> {
         let alone = Arc::new(Schema::new([field.clone()]));
         let schema = parquet_schema(&alone)?;
-        let properties = tuning::tune(self.shared.settings.properties.clone(), &schema, sample);
+        let properties = tuning::tune(&self.shared.settings, &schema, sample);
         let (root, properties) = (schema.root_schema_ptr(), Arc::new(properties.build()));
         let model = SerializedFileWriter::new(io::sink(), root, properties)?;
         Ok(ArrowRowGroupWriterFactory::new(&model, alone))

@@ -8,6 +8,7 @@ use parquet::file::properties::{
 pub struct Settings {
     /// All but each column's encoding and codec, which follow from its values.
     pub(crate) properties: WriterPropertiesBuilder,
+    pub(crate) is_compressed: bool,
 }
 
 impl Settings {
@@ -23,7 +24,12 @@ impl Settings {
             .set_offset_index_disabled(true)
             .set_dictionary_enabled(false)
             .set_write_batch_size(8192);
-        Self { properties }
+        Self { properties, is_compressed: true }
+    }
+
+    /// For files that never leave the machine. They are like staged ones, without the codecs.
+    pub fn scratch() -> Self {
+        Self { is_compressed: false, ..Self::staging() }
     }
 }
 

@@ -11,6 +11,8 @@ use parquet::basic::{Compression, Encoding, Type as PhysicalType, ZstdLevel};
 use parquet::file::properties::WriterPropertiesBuilder;
 use parquet::schema::types::SchemaDescriptor;
 
+use crate::Settings;
+
 /// Values looked at in each column.
 pub(crate) const SAMPLE_VALUES: usize = 1024;
 
@@ -29,16 +31,18 @@ const SNAPPY_SUITS_TEXT_UNDER: f64 = 0.75;
 const NUMBERS_ARE_NOISE_OVER: f64 = 0.9;
 
 pub(crate) fn tune(
-    mut properties: WriterPropertiesBuilder,
+    settings: &Settings,
     schema: &SchemaDescriptor,
     column: &dyn Array,
 ) -> WriterPropertiesBuilder {
-    let mut leaves = Vec::new();
+    let (mut properties, mut leaves) = (settings.properties.clone(), Vec::new());
     collect_leaves(column, &mut leaves);
     for (column, values) in schema.columns().iter().zip(leaves) {
         let (encoding, codec) = choose(column.physical_type(), &sample(values));
         let path = || column.path().clone();
-        properties = properties.set_column_compression(path(), codec);
+        if settings.is_compressed {
+            properties = properties.set_column_compression(path(), codec);
+        }
         properties = match encoding {
             Encoding::RLE_DICTIONARY => properties.set_column_dictionary_enabled(path(), true),
             _ => properties.set_column_encoding(path(), encoding),

@@ -88,8 +88,14 @@ impl From<Range<u64>> for RecordSet {
 
 impl FromIterator<u64> for RecordSet {
     fn from_iter<I: IntoIterator<Item = u64>>(records: I) -> Self {
-        let mut set = Self::default();
-        records.into_iter().for_each(|record| set.insert(record));
+        let (mut set, mut run) = (Self::default(), 0..0);
+        for record in records {
+            if record != run.end {
+                set.insert_range(std::mem::replace(&mut run, record..record));
+            }
+            run.end += 1;
+        }
+        set.insert_range(run);
         set
     }
 }

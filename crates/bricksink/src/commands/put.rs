@@ -19,7 +19,7 @@ const LONGEST_LINE: usize = 500;
 #[derive(Debug, clap::Args)]
 pub(crate) struct PutCommand {
     #[command(flatten)]
-    options: PutOptions,
+    pub(crate) options: PutOptions,
     #[command(flatten)]
     run: RunFlags,
 }

@@ -4,6 +4,7 @@ mod from_cluster;
 mod from_warehouse;
 mod output;
 mod query;
+mod text;
 mod writer;
 
 use std::path::PathBuf;

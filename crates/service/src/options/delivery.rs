@@ -17,7 +17,8 @@ pub struct RunOptions {
     /// Stop at more than N rejects, or P% of the records [default: stop if the first 1,000 are all rejected]
     #[arg(long, value_name = "N|P%")]
     pub max_rejects: Option<RejectLimit>,
-    /// The bytes of input and columns on their way, which also limits the workers [default: 96MiB]
+    /// The bytes of input and columns on their way, which also limits the workers [default: 96MiB;
+    /// 48MiB for put]
     #[arg(long, value_name = "SIZE", value_parser = parse::size)]
     pub memory: Option<u64>,
 }

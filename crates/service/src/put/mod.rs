@@ -27,8 +27,8 @@ use crate::{
     StateOptions,
 };
 
-/// Parquet is made once a file has closed, so that is where the memory is needed.
-const PARQUET_INPUT_MEMORY: u64 = 48 << 20;
+/// Half of a load's, which leaves room for the index of open files and for making closed ones.
+const INPUT_MEMORY: u64 = 48 << 20;
 
 /// The settings of [`put`].
 #[derive(Debug, Clone, Args)]
@@ -94,9 +94,7 @@ pub(crate) async fn put_from(
     let mut reading = options.input.reading(destination.intent(), columns.as_ref())?;
     reading.format.prefers_lines = options.files.content.output_format == Some(OutputFormat::Raw);
     let mut limits = options.limits.clone();
-    if options.files.content.output_format == Some(OutputFormat::Parquet) {
-        limits.memory = limits.memory.or(Some(PARQUET_INPUT_MEMORY));
-    }
+    limits.memory = limits.memory.or(Some(INPUT_MEMORY));
     let job = Job::open(&folder, inputs, (&options.delivery, &limits), control).await?;
 
     // Records that were staged for a mistyped volume would wait for it for ever.

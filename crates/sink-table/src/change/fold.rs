@@ -108,7 +108,8 @@ impl Folded {
 
     fn can_overlay(&self, next: &Pattern, newest: &Pattern, guards: &Guards) -> bool {
         // Which of the two would be the insert is unknown, so they must agree on what it defaults.
-        if next.nulled_defaults != newest.nulled_defaults {
+        let (ours, theirs) = (&next.nulled_defaults, &newest.nulled_defaults);
+        if !ours.covers(theirs) || !theirs.covers(ours) {
             return false;
         }
         // Then it makes no difference whether the earlier records would have been accepted.

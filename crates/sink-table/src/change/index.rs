@@ -29,9 +29,9 @@ pub(crate) struct Pattern {
 }
 
 pub(crate) struct ChangeIndex {
-    /// Each row after its key's digest, sorted: a key's rows are together and in input order. At 128
-    /// bits, two keys of a batch share a digest far less often than memory flips a bit.
-    by_key: Vec<([u64; 2], u32)>,
+    /// Each row's number under 96 bits of its key's digest, sorted: a key's rows are together and in
+    /// input order. Two keys of a batch share those bits far less often than memory flips one.
+    by_key: Vec<u128>,
     sequences: Option<Rows>,
     deletes: BooleanBuffer,
     /// The columns that every record sets.
@@ -82,8 +82,8 @@ impl ChangeIndex {
             let values: Vec<_> = columns.keys.iter().map(compared).collect();
             let values = keys.convert_columns(&values).or_fail(ErrorKind::Storage, UNINDEXABLE)?;
             let digests = values.iter().map(|key| xxh3_128(key.as_ref()));
-            let digests = digests.map(|digest| [(digest >> 64) as u64, digest as u64]);
-            Ok((digests.zip(first as u32..).collect::<Vec<_>>(), rows))
+            let numbered = digests.enumerate().map(|(n, it)| it << u32::BITS | (first + n) as u128);
+            Ok((Vec::from_iter(numbered), rows))
         };
         staged.scan(
             Some(&needed),
@@ -137,7 +137,8 @@ impl ChangeIndex {
 
     /// The rows of each key, in input order.
     pub(crate) fn keys(&self) -> impl Iterator<Item = impl Iterator<Item = u32>> {
-        self.by_key.chunk_by(|a, b| a.0 == b.0).map(|key| key.iter().map(|(_, row)| *row))
+        let keys = self.by_key.chunk_by(|a, b| a >> u32::BITS == b >> u32::BITS);
+        keys.map(|key| key.iter().map(|row| *row as u32))
     }
 
     /// Whether `row` has a smaller sequence than `other`. Without a sequence, no row has.

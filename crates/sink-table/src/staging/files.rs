@@ -49,9 +49,8 @@ impl From<ClosedFile> for StagedFile {
     }
 }
 
-pub(crate) fn encoder(schema: SchemaRef) -> Result<Encoder> {
-    Encoder::new(schema, &Settings::staging())
-        .or_fail(ErrorKind::Settings, "the columns cannot be staged")
+pub(crate) fn encoder(schema: SchemaRef, settings: &Settings) -> Result<Encoder> {
+    Encoder::new(schema, settings).or_fail(ErrorKind::Settings, "the columns cannot be staged")
 }
 
 pub(crate) fn encode(encoder: &Encoder, rows: &RecordBatch) -> Result<RowGroup> {
@@ -87,7 +86,7 @@ impl Rewriter {
             stale.try_for_each(|name| if_found(OsDisk.remove_file(&folder.join(name))).map(drop))
         };
         clear().or_fail(ErrorKind::Storage, UNWRITABLE)?;
-        let encoder = encoder(schema)?;
+        let encoder = encoder(schema, &Settings::staging())?;
         let writer = RollingWriter::new(encoder.clone(), folder.to_owned(), prefix, file_bytes);
         Ok(Self { encoder, writer, folder: folder.to_owned(), files: Vec::new() })
     }

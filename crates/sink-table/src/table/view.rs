@@ -1,7 +1,7 @@
 //! A table as it was at one look-up, with what a load derives from it.
 
 use bricksink_catalog::{Constraint, Table, TableType};
-use bricksink_parquet::Encoder;
+use bricksink_parquet::{Encoder, Settings};
 use bricksink_schema::{Field, Fill, Schema};
 use bricksink_sink::{Error, ErrorKind, Result};
 
@@ -35,7 +35,10 @@ impl View {
     /// A view of a table that is not there, or not yet.
     pub(crate) fn of_schema(schema: &Schema, intent: &Intent) -> Result<Self> {
         let columns = Columns::new(schema, intent)?;
-        let encoder = staging::encoder(columns.arrow.clone())?;
+        // Changes are folded into new files, and only those are uploaded.
+        let settings =
+            if intent.mode.has_keys() { Settings::scratch() } else { Settings::staging() };
+        let encoder = staging::encoder(columns.arrow.clone(), &settings)?;
         Ok(Self { id: String::new(), columns, constraints: Vec::new(), encoder })
     }
 }

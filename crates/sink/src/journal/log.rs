@@ -37,7 +37,9 @@ impl Log {
         let mut append = || {
             let mut file = self.file.take().ok_or(io::Error::other("an earlier write failed"))?;
             file.write(&serde_json::to_vec(entry)?)?;
-            file.get_ref().sync()?;
+            if !matches!(entry, Entry::Released { .. }) {
+                file.get_ref().sync()?;
+            }
             self.file = Some(file);
             io::Result::Ok(())
         };

@@ -1,7 +1,8 @@
 //! The journal: what was sealed, what was settled, and how far each input has been delivered.
 //!
 //! Invariants:
-//! - A change is on disk before the call that makes it returns, and before anyone sees it.
+//! - A change is on disk before the call that makes it returns, and before anyone sees it. Only a
+//!   release is not waited for, since doing it again changes nothing.
 //! - A batch is here before it is sent, and leaves only after its checkpoint and its release.
 //! - Batches settle in the order they were sealed, so the checkpoint never passes an unsettled one.
 

@@ -10,6 +10,9 @@ use super::entries::{self, WHOLE_ENTRY};
 use crate::read::{Blocks, Text};
 use crate::{ChunkLimits, Error, ErrorKind, Input, Origin, Reading, Result, Spooled};
 
+/// While records keep coming, syncing back to back would cost a fifth of the processor.
+const GROUP_INTERVAL: Duration = Duration::from_millis(4);
+
 /// What an [`Intake`] does when the spool or its disk is full.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum WhenFull {
@@ -88,8 +91,7 @@ impl Intake {
         let spool = self.spool();
         let (wake, woken) = mpsc::sync_channel(1);
         std::thread::scope(|scope| {
-            let syncer =
-                scope.spawn(move || woken.iter().try_for_each(|()| spool.sync(spool.end())));
+            let syncer = scope.spawn(move || sync_when_woken(spool, &woken));
             // If the channel is full, the sync that it asks for will cover this entry too.
             let copied = self.copy(name, reader, reading, move || wake.try_send(()).unwrap_or(()));
             syncer.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))?;
@@ -267,6 +269,20 @@ impl Intake {
         };
         Ok(last.insert(known).1.clone())
     }
+}
+
+fn sync_when_woken(
+    spool: &Spool,
+    woken: &mpsc::Receiver<()>,
+) -> Result<(), bricksink_spool::Error> {
+    while woken.recv().is_ok() {
+        spool.sync(spool.end())?;
+        while woken.try_recv().is_ok() {
+            std::thread::sleep(GROUP_INTERVAL);
+            spool.sync(spool.end())?;
+        }
+    }
+    Ok(())
 }
 
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
