@@ -15,7 +15,7 @@ pub struct Options {
 impl Default for Options {
     fn default() -> Self {
         Self {
-            window_bytes: 112 << 20,
+            window_bytes: 120 << 20,
             linger: Duration::from_millis(100),
             ack_timeout: Duration::from_secs(20),
             flush_timeout: Duration::from_secs(60),
@@ -25,7 +25,7 @@ impl Default for Options {
 }
 
 impl Options {
-    /// Sets how many bytes may await acknowledgement (112 MiB). A larger batch goes alone.
+    /// Sets how many bytes may await acknowledgement (120 MiB). A larger batch goes alone.
     pub fn with_window_bytes(self, bytes: usize) -> Self {
         Self { window_bytes: u32::try_from(bytes.max(1)).unwrap_or(u32::MAX), ..self }
     }

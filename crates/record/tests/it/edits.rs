@@ -111,3 +111,16 @@ proptest! {
         }
     }
 }
+
+/// Spools and dead letters hold the edits in this form.
+#[test]
+fn edits_that_version_1_stored_keep_their_meaning() {
+    let stored = r#"{"fields": {
+        "remove": ["secret", "user.token"],
+        "rename": [["ts", "at"]],
+        "add": [["region", {"text": "eu, \"west\""}], ["v", {"literal": "3"}], ["t", "time"], ["i", "input"]]
+    }}"#;
+    let mut expected = edits();
+    expected.add.extend([("t".into(), AddedValue::Time), ("i".into(), AddedValue::Input)]);
+    assert_eq!(serde_json::from_str::<Rules>(stored).unwrap().fields, expected);
+}
