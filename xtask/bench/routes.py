@@ -76,7 +76,9 @@ def push(setup: Setup, workloads: list[Workload]) -> None:
     start_table("The library, through the spool")
     for workload in workloads:
         with setup.folder() as folder, counting(setup, workload) as counter:
-            feeds: dict[str, Command] = {"Arrow batches": ["arrow", *staged(setup, workload, folder)]}
+            feeds: dict[str, Command] = {
+                "Arrow batches": ["arrow", *staged(setup, workload, folder)]
+            }
             if workload.name == "events":
                 feeds["serde structs"] = ["structs", workload.records]
             for name, arguments in feeds.items():
