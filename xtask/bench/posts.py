@@ -50,9 +50,9 @@ def once(setup: Setup, workload: Workload, case: str) -> Run:
     with counting(setup, workload) as counter, serving(counter, SOURCE, sink, "listening") as it:
         address = it.ready_line.split("http://")[1].split("/")[0]
         poster = run([setup.programs / "poster", address, workload.records, *sizes, *flags])
-        sent, answered = json.loads(poster.stdout), time.perf_counter()
+        sent = json.loads(poster.stdout)
         wait_for(counter, sent["rows"], pause=0.005)
-        sent["delivered"] = sent["seconds"] + time.perf_counter() - answered
+        sent["delivered"] = sent["seconds"] + time.time() - sent["answered_at"]
         return replace(it.finish(sent["seconds"]), stdout=json.dumps(sent))
 
 

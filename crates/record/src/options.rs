@@ -3,7 +3,7 @@ use std::str::FromStr;
 use std::sync::Arc;
 
 use arrow_schema::SchemaRef;
-use bricksink_schema::{Field, Schema};
+use bricksink_schema::{DataType, Field, Schema};
 use serde::{Deserialize, Serialize};
 
 use crate::arrow::arrow_field;
@@ -24,6 +24,9 @@ pub struct DecodeOptions {
     /// Takes a record that has no field for any column as a row of nulls, for callers that want
     /// only a few fields of their records.
     pub allow_unmatched: bool,
+    /// Gives STRING columns as binary arrays of their UTF-8, for callers that only copy the bytes.
+    /// Arrow would check the text a second time. Not for Arrow input.
+    pub text_as_bytes: bool,
     /// Reads the records as changes to existing rows. This implies `track_absent`.
     pub changes: Option<Changes>,
 }
@@ -68,7 +71,11 @@ impl DecodeOptions {
     pub fn arrow_schema(&self, schema: &Schema) -> Result<SchemaRef> {
         self.validate(schema)?;
         let fields = self.columns(schema).map(|column| {
-            arrow_field(column.name(), column.data_type(), self.need(column) != Need::Value)
+            let data_type = match column.data_type() {
+                DataType::String if self.text_as_bytes => &DataType::Binary,
+                other => other,
+            };
+            arrow_field(column.name(), data_type, self.need(column) != Need::Value)
         });
         Ok(Arc::new(arrow_schema::Schema::new(fields.collect::<Vec<_>>())))
     }

@@ -55,6 +55,7 @@ impl Column {
             Values::Timestamp { values, .. } => {
                 primitive::<TimestampMicrosecondType>(values, nulls, arrow)
             }
+            Values::Text(texts) if *arrow == Arrow::Binary => Arc::new(texts.finish_binary(nulls)?),
             Values::Text(texts) | Values::Variant(texts) => Arc::new(texts.finish_text(nulls)?),
             Values::Binary(binaries) => Arc::new(binaries.finish_binary(nulls)?),
             Values::List(list) => list.finish(nulls)?,

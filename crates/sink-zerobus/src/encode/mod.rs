@@ -14,7 +14,9 @@ use arrow_array::types::LargeUtf8Type;
 use arrow_array::{BooleanArray, RecordBatch};
 use arrow_schema::SchemaRef;
 use arrow_select::filter::filter_record_batch;
-use bricksink_record::{Decoder, FieldUse, Layout, Records, Reject, RejectCode, arrow_schema};
+use bricksink_record::{
+    DecodeOptions, Decoder, FieldUse, Layout, Records, Reject, RejectCode, arrow_schema,
+};
 use bricksink_schema::{Field, Schema};
 use bricksink_sink::{Batching, Context, Encoded, Encoder, ErrorKind, Result};
 use bricksink_source::{Chunk, Input};
@@ -203,7 +205,9 @@ impl Writer {
                 input.name
             ))
         })?;
-        let decoder = Decoder::new(columns, &input.layout, &input.rules)
+        let text_as_bytes = matches!(plan, Plan::Protobuf(..)) && input.layout != Layout::Arrow;
+        let options = DecodeOptions { text_as_bytes, ..DecodeOptions::default() };
+        let decoder = Decoder::with_options(columns, &input.layout, &input.rules, &options)
             .or_fail(ErrorKind::Settings, format_args!("cannot convert {}", input.name))?;
         Ok(Self::Converting(Box::new(Converter { plan: plan.clone(), decoder, row_bytes: 0 })))
     }

@@ -7,7 +7,7 @@ use std::io::{BufRead, BufReader, Write};
 use std::net::{SocketAddr, TcpStream};
 use std::path::PathBuf;
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::time::{Duration, Instant};
+use std::time::{Duration, Instant, UNIX_EPOCH};
 
 use anyhow::{Result, anyhow, ensure};
 use clap::Parser;
@@ -58,6 +58,7 @@ fn main() -> Result<()> {
             .collect::<Result<Vec<_>>>()
     });
     let (seconds, mut times) = (started.elapsed().as_secs_f64(), times?.concat());
+    let answered_at = UNIX_EPOCH.elapsed()?.as_secs_f64();
     times.sort_unstable();
     let percentile =
         |percent: usize| times[(times.len() - 1) * percent / 100].as_secs_f64() * 1000.0;
@@ -65,7 +66,14 @@ fn main() -> Result<()> {
     let (rows, median, high) = (lines.len(), percentile(50), percentile(99));
     println!(
         "{}",
-        json!({"rows": rows, "bytes": bytes, "seconds": seconds, "median_ms": median, "p99_ms": high})
+        json!({
+            "rows": rows,
+            "bytes": bytes,
+            "seconds": seconds,
+            "answered_at": answered_at,
+            "median_ms": median,
+            "p99_ms": high,
+        })
     );
     Ok(())
 }
