@@ -109,3 +109,19 @@ async fn a_refused_vacuum_names_the_setting_and_is_tried_again_later() {
     site.load(&MERGE).await.expect(0);
     assert_eq!(temporary_tables(&site).await, 0);
 }
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_temporary_table_that_a_dead_run_is_still_making_is_removed() {
+    let site = Site::with_table("id BIGINT").await;
+    site.write("in.jsonl", r#"{"id": 1}"#);
+    let merge = ["in.jsonl", "--mode", "merge", "--key", "id", "--temporary-table"];
+    site.kill_load_at("hold_before_commit", "CREATE TABLE", &merge).await;
+
+    let next = site.load_command(&merge).spawn().unwrap();
+    // Long enough, as a rule, for a DROP that does not wait to come first.
+    tokio::time::sleep(std::time::Duration::from_millis(500)).await;
+    site.faults(serde_json::json!([]));
+    crate::support::Ran::of(next).await.expect(0);
+    assert_eq!(site.ids().await, [1]);
+    assert_eq!(site.sql("SHOW TABLES IN main.default").await.len(), 1);
+}

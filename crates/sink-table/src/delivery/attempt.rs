@@ -18,7 +18,7 @@ use crate::Mode;
 use crate::failure::{self, Failure};
 use crate::sql::{self, Values};
 use crate::staging::volume;
-use crate::table::statement;
+use crate::table::tagged;
 
 /// The pauses between a flush's three attempts.
 const PAUSES: [Duration; 2] = [Duration::from_secs(1), Duration::from_secs(2)];
@@ -27,7 +27,6 @@ const MOST_CONFLICTS: u32 = 10;
 /// Being told to wait uses up no attempt, for this long in all.
 const LONGEST_THROTTLING: Duration = Duration::from_secs(300);
 const SHORTEST_PAUSE: Duration = Duration::from_millis(50);
-const TAG: &str = "bricksink_attempt";
 
 pub(super) enum Verdict {
     Landed,
@@ -151,7 +150,7 @@ impl Delivery {
         step.attempt = Attempt::Submitting;
         self.save_with(step).await?;
         let tag = step.attempt_folder.as_deref().unwrap_or(self.batch.id().as_str());
-        Ok(Some(connection.server.compute.submit(&statement(&text).with_tag(TAG, tag)).await?))
+        Ok(Some(connection.server.compute.submit(&tagged(&text, tag)).await?))
     }
 
     /// Makes sure that no earlier attempt can still write: takes away what it reads, then waits for it
@@ -165,15 +164,7 @@ impl Delivery {
         let Some(tag) = step.attempt_folder.as_ref().filter(|_| step.in_doubt) else {
             return Ok(());
         };
-        let server = &self.connection.server;
-        for id in server.compute.find_running(TAG, tag).await? {
-            if let Err(error) = server.compute.wait(&id, server.time_limit).await
-                && error.may_still_run()
-            {
-                return Err(error.into());
-            }
-        }
-        Ok(())
+        Ok(self.connection.server.wait_for_tagged(tag).await?)
     }
 
     pub(super) fn folder(&self) -> Result<VolumePath> {

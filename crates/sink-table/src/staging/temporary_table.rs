@@ -8,7 +8,7 @@ use bricksink_sql::quote_table;
 
 use crate::failure::{self, Failure};
 use crate::sql::{self, Properties};
-use crate::table::{Columns, Server};
+use crate::table::{Columns, Server, tagged};
 
 /// The note that lists the tables which may exist, each with whether it is external.
 const TABLES_IN_USE: &str = "temporary-tables";
@@ -75,7 +75,7 @@ impl TemporaryTables {
             ]));
         }
         let create = sql::create_table_as(&table, location.as_deref(), &properties, &files_query);
-        self.server.execute(&create).await?;
+        self.server.compute.execute(&tagged(&create, &name), self.server.time_limit).await?;
         Ok(format!("SELECT * FROM {}", quote_table(&table)))
     }
 
@@ -83,9 +83,12 @@ impl TemporaryTables {
     pub(crate) async fn drop_all(&self) -> Result<()> {
         let mut in_use = self.in_use()?;
         while let Some((name, is_external)) = in_use.pop_first() {
-            let table = name
+            let table: TableName = name
                 .parse()
                 .or_fail(ErrorKind::Storage, "the journal names an impossible table")?;
+            // A CREATE that a dead run sent could otherwise commit after the DROP.
+            let created = self.server.wait_for_tagged(table.name()).await;
+            created.map_err(|cause| failure::of_statement(&table, cause))?;
             if is_external && self.server.exists(&table).await? {
                 self.remove_files(&table).await?;
             }

@@ -9,6 +9,6 @@ mod view;
 pub(crate) use self::columns::{Columns, DELETES, ROW, absent_flag};
 pub use self::evolution::NewTable;
 pub(crate) use self::evolution::{Evolution, Wanted};
-pub(crate) use self::server::{Server, statement};
+pub(crate) use self::server::{Server, tagged};
 pub(crate) use self::target::Target;
 pub(crate) use self::view::{View, guards, mentions};

@@ -10,6 +10,8 @@ use bricksink_sql::{Compute, ResultSet, Row, Statement, prevent_substitution};
 
 use crate::failure;
 
+const TAG: &str = "bricksink_attempt";
+
 type SqlResult<T> = Result<T, bricksink_sql::Error>;
 
 #[derive(Clone)]
@@ -33,6 +35,18 @@ impl Server {
         self.compute.execute(&statement(sql), self.time_limit).await
     }
 
+    /// Waits until no statement that was [`tagged`] so is known to run, whatever its outcome.
+    pub(crate) async fn wait_for_tagged(&self, tag: &str) -> SqlResult<()> {
+        for id in self.compute.find_running(TAG, tag).await? {
+            if let Err(error) = self.compute.wait(&id, self.time_limit).await
+                && error.may_still_run()
+            {
+                return Err(error);
+            }
+        }
+        Ok(())
+    }
+
     pub(crate) async fn execute_repeatable(&self, sql: &str) -> SqlResult<ResultSet> {
         self.compute.execute(&statement(sql).with_repeatable(true), self.time_limit).await
     }
@@ -43,6 +57,11 @@ impl Server {
 }
 
 /// Types, defaults and constraints go into our SQL as the catalog spells them, `${x}` and all.
-pub(crate) fn statement(sql: &str) -> Statement {
+fn statement(sql: &str) -> Statement {
     Statement::new(prevent_substitution(sql))
+}
+
+/// A statement that can be found again if its id is lost.
+pub(crate) fn tagged(sql: &str, tag: &str) -> Statement {
+    statement(sql).with_tag(TAG, tag)
 }
